@@ -171,6 +171,16 @@ impl Wake for UsedSlot {
         if limit != limiter.limit() {
             limiter.set_limit(limit);
         }
+        // The poll that ended the turn has woken connections that are still unread. One more turn
+        // lets their requests join the queue, whose newest would otherwise be a whole handler old.
+        if limiter.0.has_waiters()
+            && let Ok(runtime) = Handle::try_current()
+        {
+            runtime.spawn(async move {
+                tokio::task::yield_now().await;
+                drop(self);
+            });
+        }
     }
 }
 
