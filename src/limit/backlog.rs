@@ -10,8 +10,9 @@ const LONG: f64 = 14.0;
 const GROWTH: usize = 24;
 /// Growth must show in this many looks. One stall, however long, shows in one or two.
 const RISES: u32 = 3;
-/// A queue that is late by this many looks, for that many more,, and hardly shrinks, also stands.
+/// A queue is late if it would take this many looks to serve. One that is not never stands.
 const LATE: f64 = 1.6;
+/// A queue that is late for this many looks, and hardly shrinks, stands without growing.
 const LATE_LOOKS: u32 = 8;
 /// How many more times than it refuses a standing queue must run empty to be cleared.
 const DEBT: u32 = 8;
@@ -31,6 +32,8 @@ pub(super) struct Reading {
     pub(super) look: f64,
     /// Whether the limit is known to be right, so that a growing queue means overload.
     pub(super) firm: bool,
+    /// Growth now is not even to be remembered.
+    pub(super) excused: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -48,11 +51,15 @@ pub(super) enum Backlog {
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Trend {
     lost: usize,
+    served: usize,
+    began: f64,
     first: usize,
     size: usize,
     highest: usize,
     looked_at: f64,
     rises: u32,
+    /// The last look found it neither longer than ever nor late.
+    level: bool,
     late_looks: u32,
     size_when_late: usize,
 }
@@ -65,13 +72,17 @@ impl Backlog {
                     && (at.len as f64 * at.wait >= LONG * at.target && at.len >= 4 || at.full) =>
             {
                 let (first, size, highest) = (at.len, at.len, at.len);
-                *self = Self::Long(Trend { first, size, highest, looked_at: at.now, ..Trend::default() });
+                let (began, looked_at) = (at.now, at.now);
+                *self = Self::Long(Trend { first, size, highest, began, looked_at, ..Trend::default() });
             }
             Self::Long(trend) if at.len == 0 || at.wait <= at.target && trend.lost == 0 => {
                 *self = Self::Short
             }
             Self::Long(trend) => {
                 let stands = trend.stands(at);
+                if at.excused {
+                    (trend.rises, trend.late_looks) = (0, 0);
+                }
                 if stands && at.firm {
                     *self = Self::Standing { debt: DEBT, refused_at: at.now };
                 }
@@ -94,6 +105,20 @@ impl Backlog {
         }
     }
 
+    /// A waiter was served.
+    pub(super) fn serve(&mut self) {
+        if let Self::Long(trend) = self {
+            trend.served += 1;
+        }
+    }
+
+    /// Nobody has waited for as long as this many take to serve.
+    pub(super) fn rest(&mut self, requests: f64) {
+        if requests >= f64::from(DEBT) {
+            *self = Self::Short;
+        }
+    }
+
     /// The last waiter was served. A short allowed wait refuses a few even when the service keeps
     /// up, so refusals alone must not keep the queue standing.
     pub(super) fn run_empty(&mut self) {
@@ -111,7 +136,7 @@ impl Backlog {
     pub(super) fn newest_first(&self) -> bool {
         match self {
             Self::Short => false,
-            Self::Long(trend) => trend.size > trend.first + trend.first.isqrt() / 2,
+            Self::Long(trend) => !trend.level && trend.size > trend.first + trend.first.isqrt() / 2,
             Self::Standing { .. } => true,
         }
     }
@@ -127,7 +152,10 @@ impl Trend {
         let rose = self.size > self.highest;
         self.rises += u32::from(rose);
         self.highest = self.highest.max(self.size);
-        if at.wait < LATE * at.look || self.size < self.size_when_late * 7 / 8 {
+        // Not the wait of the oldest, which grows even in a level queue while the newest go first.
+        let late = self.size as f64 * (at.now - self.began) >= LATE * at.look * self.served as f64;
+        self.level = !rose && !late;
+        if !late || self.size < self.size_when_late * 7 / 8 {
             self.late_looks = 0;
         }
         if self.late_looks == 0 {
@@ -135,6 +163,6 @@ impl Trend {
         }
         self.late_looks += 1;
         let grew = self.size >= self.first + GROWTH.max(self.first / 2);
-        rose && grew && self.rises >= RISES || self.late_looks > LATE_LOOKS && self.size >= GROWTH
+        late && rose && grew && self.rises >= RISES || self.late_looks > LATE_LOOKS && self.size >= GROWTH
     }
 }

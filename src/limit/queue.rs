@@ -42,6 +42,8 @@ pub(super) struct Doubt {
     pub(super) patience: f64,
     /// So is whoever a full queue would drop.
     pub(super) spills: bool,
+    /// The guess is the likeliest cause of the queue, so growth counts only once the doubt has ended.
+    pub(super) to_blame: bool,
 }
 
 /// How a wait ended: with a slot, or refused.
@@ -139,11 +141,21 @@ impl Waiters {
     /// Brings the backlogs up to date, and refuses those who have waited too long.
     pub(super) fn review(&mut self, now: f64) {
         let (target, firm, full) = (self.target(), self.doubt.is_none(), self.len() >= self.rules.length);
+        let excused = self.doubt.is_some_and(|doubt| doubt.to_blame);
         let look = (LOOK.0 * target).max(LOOK.1 * (target - TARGET));
         for rank in Rank::all() {
             if !self.rules.fifo {
                 let (len, wait) = (self.line.lane(rank).keys.len(), self.wait(rank, now));
-                self.backlogs[rank.index()].observe(Reading { now, len, full, wait, target, look, firm });
+                self.backlogs[rank.index()].observe(Reading {
+                    now,
+                    len,
+                    full,
+                    wait,
+                    target,
+                    look,
+                    firm,
+                    excused,
+                });
             }
             while let Some(oldest) = self.line.lane(rank).oldest
                 && firm
@@ -168,7 +180,8 @@ impl Waiters {
 
     pub(super) fn push(&mut self, rank: Rank, now: f64) -> usize {
         if self.len() == 0 {
-            self.granted_at = now;
+            let rested = (now - std::mem::replace(&mut self.granted_at, now)) / self.gap;
+            self.backlogs.iter_mut().for_each(|backlog| backlog.rest(rested));
         }
         self.line.push(rank, Waiter { since: now, waker: None, verdict: None })
     }
@@ -208,7 +221,7 @@ impl Waiters {
         match verdict {
             Err(_) => self.backlogs[rank.index()].lose(now),
             Ok(()) if self.line.lane(rank).oldest.is_none() => self.backlogs[rank.index()].run_empty(),
-            Ok(()) => {}
+            Ok(()) => self.backlogs[rank.index()].serve(),
         }
     }
 

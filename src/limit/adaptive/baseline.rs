@@ -1,11 +1,14 @@
 //! What a route's latency is without a queue, and what it has been lately. Times are in seconds.
 
+use super::watch::Flow;
 use super::{Outcome, Sample, slack};
 
 /// The first requests, which arrived before any had ended, show the unloaded latency.
 const FIRST_COHORT: u64 = 48;
 /// A base with fewer samples than this is new.
 const NEW: f64 = 16.0;
+/// A new base settles for one more in flight each time that this many requests have found too many.
+const PATIENCE: u32 = 4;
 /// Slow means are over about this many samples.
 const MEMORY: f64 = 256.0;
 /// A caller that leaves sooner than the first is impatient. One that stays longer than the second is
@@ -26,9 +29,13 @@ pub(super) struct Baseline {
     /// A request that found fewer than this in flight teaches the base. Others may have queued, and
     /// learning from them would let a slow overload raise the base for ever.
     calm: u64,
+    /// Requests that did not teach a base that is still new.
+    passed_over: u32,
     /// The first request has ended, or many have, so the base is not just the quickest of a slow cohort.
     ripe: bool,
     ended: u8,
+    /// When the first request that was served began.
+    pub(super) born: f64,
     /// A latency that a limit found to be normal, and when. It only holds back the alarm, because
     /// it may have been a queue after all.
     tolerated: Option<(f64, f64)>,
@@ -71,18 +78,19 @@ impl Baseline {
         self.late.0 * ((self.late.1 - now).min(0.0) / (2.0 * self.overdue_after())).exp()
     }
 
-    /// Takes in a request that has ended. `arrived` counts all of the route's requests so far.
+    /// Takes in a request that has ended. `flow` gives the route's totals.
     /// Says whether the request was real work.
-    pub(super) fn sample(&mut self, now: f64, sample: Sample, arrived: impl FnOnce() -> u64) -> bool {
+    pub(super) fn sample(&mut self, now: f64, sample: Sample, flow: impl Fn() -> Flow) -> bool {
         let Sample { latency, depth, outcome } = sample;
         self.ended = self.ended.saturating_add(1);
         self.ripe |= depth == 0 || self.weight >= NEW / 2.0 || u64::from(self.ended) > FIRST_COHORT;
         if outcome == Outcome::Served {
             if self.weight == 0.0 {
-                self.calm = arrived().min(FIRST_COHORT).max(u64::from(depth) + 1);
+                self.calm = flow().arrived.min(FIRST_COHORT).max(u64::from(depth) + 1);
+                self.born = now - latency;
                 (self.base, self.recent, self.lately) = (latency, latency, latency);
             }
-            self.learn(now, sample);
+            self.learn(now, sample, flow);
             self.lost -= self.lost / 16.0;
         } else if self.is_timeout(sample) {
             self.lost += (1.0 - self.lost) / 16.0;
@@ -111,7 +119,7 @@ impl Baseline {
         }
     }
 
-    fn learn(&mut self, now: f64, sample: Sample) {
+    fn learn(&mut self, now: f64, sample: Sample, flow: impl Fn() -> Flow) {
         self.lately += (sample.latency - self.lately) / MEMORY;
         // A quiet route finds few of its own in flight even when it queues behind other routes.
         let queued = self.late_in_a_row >= 2 && self.weight >= self.calm as f64;
@@ -119,7 +127,12 @@ impl Baseline {
             self.weight = (self.weight + 1.0).min(MEMORY);
             self.base += (sample.latency.min(4.0 * self.overdue_after()) - self.base) / self.weight;
             self.lately = self.lately.max(self.base);
-        } else if self.lately < 0.75 * self.base {
+        } else if !self.is_sure() && flow().in_flight() < sample.depth.into() {
+            // The first to end may have been a lucky one, so that a healthy route is never that calm.
+            self.passed_over += 1;
+            self.calm += u64::from(self.passed_over.is_multiple_of(PATIENCE));
+        }
+        if self.lately < 0.75 * self.base {
             self.base = self.lately;
         }
         if let Some((latency, since)) = &mut self.tolerated {

@@ -160,7 +160,7 @@ impl Control {
         }
         // The waiters of a group that was absorbed drain at its last limit, and not all at once.
         let tell = if gone && !absorbed {
-            (usize::MAX >> 32, Some(Doubt { patience: 0.0, spills: true }))
+            (usize::MAX >> 32, Some(Doubt { patience: 0.0, spills: true, to_blame: true }))
         } else {
             (group.slots(), group.doubt())
         };

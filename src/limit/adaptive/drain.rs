@@ -82,6 +82,7 @@ impl Drain {
             latency: self.area / self.ended,
             usual: self.usual.get().max(1e-6),
             error: 0.7 / self.ended.sqrt(),
+            count: self.ended,
             bound: 1.0,
             failing: false,
         })

@@ -46,6 +46,8 @@ pub(super) struct Group {
     lease: Lease,
     /// There is none while more are in flight than the limit allows.
     round: Option<Round>,
+    /// When the trouble began, if its first route knew a time without it.
+    troubled_since: Option<f64>,
     judged_at: f64,
     /// Nothing has been found out yet.
     young: bool,
@@ -83,6 +85,7 @@ impl Group {
             drain: Drain::new(now),
             lease: Lease::new(now, held),
             round: None,
+            troubled_since: alarm.sure.then_some(now - 2.0 * alarm.latency),
             judged_at: now,
             young: true,
             trusting: !(alarm.surge && alarm.sure),
@@ -104,8 +107,13 @@ impl Group {
         // In a hang nothing ends to show how late the group is.
         let silence = now - self.ended_at;
         let share = if self.young && alarm.strong { ALIKE.0 } else { ALIKE.1 };
+        let latency = self.latency.max(silence);
+        let born_into_it = !alarm.sure && self.troubled_since.is_some_and(|since| alarm.born > since);
         let alike = match alarm.base {
-            Some(base) => alarm.latency - base > share * (self.latency.max(silence) - self.usual),
+            Some(_) if born_into_it => {
+                alarm.latency - self.usual > ALIKE.1 * (latency - self.usual) && alarm.latency < 4.0 * latency
+            }
+            Some(base) => alarm.slow && alarm.latency - base > share * (latency - self.usual),
             None => self.young && silence < 2.0 * self.latency || alarm.drowning,
         };
         alike && self.law.is_unsettled(self.latency, self.usual)
@@ -186,7 +194,11 @@ impl Group {
         };
         // In steps, so that it seldom changes.
         let patience = patience.log2().ceil().exp2();
-        (!self.law.firm).then_some(Doubt { patience, spills: self.trusting && self.young })
+        (!self.law.firm).then_some(Doubt {
+            patience,
+            spills: self.trusting && self.young,
+            to_blame: self.trusting,
+        })
     }
 
     fn in_flight(&self, at: Moment) -> usize {

@@ -17,10 +17,14 @@ const DEEP: f64 = 0.25;
 const PROBE_EVERY: (u32, u32) = (8, 64);
 /// Queueing that hides in a base shorter than this harms nobody, and is not worth a probe.
 const WORTH_PROBING: f64 = 0.03;
+/// A base with more than this stretch has been raised, and is not just inexact.
+const RAISED: f64 = 1.3;
 /// Latency this many times the target calls for a cut.
 const FAR_OFF: f64 = 1.35;
 /// The log of the odds that the bottleneck is full, at which refusals may begin: 400 to 1.
 const PROOF: f64 = 6.0;
+/// The spread of latencies is a mean over about this many rounds.
+const SPREAD_ROUNDS: u32 = 8;
 
 #[derive(Debug)]
 pub(super) struct Law {
@@ -41,8 +45,14 @@ pub(super) struct Law {
     pub(super) aim: Aim,
     /// The previous round, or before the first, the backlog as it drained.
     pub(super) last: Option<Point>,
-    /// Traffic has surged, so a queue is far likelier than slower work, and worth a second cut.
+    /// The routes' base was learnt before the trouble, and their traffic has surged.
+    sure: bool,
+    surge: bool,
+    /// With both, a queue is far likelier than slower work, and worth a second cut.
     presumed: bool,
+    /// The variance of one latency over the square of the mean, from the last few `rounds`.
+    spread: f64,
+    rounds: u32,
     probe_in: u32,
     probe_every: u32,
 }
@@ -75,7 +85,11 @@ impl Law {
             waiting: 0.0,
             aim: Aim::Descend,
             last: None,
+            sure,
+            surge,
             presumed: sure && surge,
+            spread: 0.0,
+            rounds: 0,
             probe_in: if sure { 2 * PROBE_EVERY.0 } else { 2 },
             probe_every: PROBE_EVERY.0,
         }
@@ -151,7 +165,11 @@ impl Law {
     }
 
     /// Takes in a round.
-    pub(super) fn step(&mut self, at: Point) {
+    pub(super) fn step(&mut self, mut at: Point) {
+        // A round that happens to miss the tail looks both quick and exact.
+        self.rounds = (self.rounds + 1).min(SPREAD_ROUNDS);
+        self.spread += (at.error.powi(2) * at.count - self.spread) / f64::from(self.rounds);
+        at.error = at.error.max((self.spread / at.count).sqrt());
         let last = self.last.replace(at).unwrap_or(at);
         let (followed, error) = at.followed(&last);
         let high = self.off(&at) > 1.0;
@@ -164,7 +182,9 @@ impl Law {
             Aim::Hold => false,
         };
         if telling && at.bound > 0.5 && error > 0.0 {
-            self.weigh((followed.clamp(0.0, 1.0) - 0.5) / error.max(0.15).powi(2));
+            // The slowest are the likeliest to be caught in a backlog, which so proves nothing alone.
+            let most = if self.rounds == 1 && !self.surge { 0.75 * PROOF } else { f64::INFINITY };
+            self.weigh(most.min((followed.clamp(0.0, 1.0) - 0.5) / error.max(0.15).powi(2)));
         }
         match was {
             _ if at.failing => {
@@ -224,7 +244,8 @@ impl Law {
 
     fn end_descent(&mut self, at: Point, before: Point, followed: f64, error: f64) {
         let stayed = followed + error < 0.3;
-        if self.firm && at.concurrency > 1.0 && (followed > 0.3 || followed.is_nan()) {
+        let nearly_proven = self.evidence > 0.66 * PROOF && followed > 0.6 && at.concurrency > 4.0;
+        if nearly_proven || self.firm && at.concurrency > 1.0 && (followed > 0.3 || followed.is_nan()) {
             self.descend(at, 1.0);
         } else if self.firm {
             (self.stretch, self.suspect) = (at.stretch(), followed > 0.2);
@@ -243,9 +264,11 @@ impl Law {
         if at.stretch() < old || followed < 0.3 && !self.suspect {
             self.rebase(at);
         }
-        // A base that fell this far held a queue, and may hold more.
-        self.suspect =
-            at.stretch() < 0.75 * old || followed > 0.85 && self.stretch < 0.88 * old && !self.suspect;
+        // A base that fell this far held a queue, and may hold more. So may one that was raised, if
+        // the cut cost little throughput. One that is back where it was before the trouble cannot.
+        let fell = at.stretch() < 0.75 * old || followed > 0.85 && self.stretch < 0.88 * old && !self.suspect;
+        let cheap = followed > 0.7 && self.stretch > RAISED;
+        self.suspect = (fell || cheap) && !(self.sure && at.stretch() < 1.1);
         if self.suspect && followed > 0.6 && at.concurrency > 1.0 && at.latency > WORTH_PROBING {
             return self.cut(
                 at,
@@ -266,7 +289,8 @@ impl Law {
 
     /// Moves the limit toward the target, or starts an experiment.
     fn hold(&mut self, at: Point, last: Point) {
-        self.stretch = self.stretch.min(at.stretch() * (1.0 + 2.0 * at.error));
+        // It takes two quick rounds, or luck alone would wear the base down.
+        self.stretch = self.stretch.min(at.stretch().max(last.stretch()) * (1.0 + 2.0 * at.error));
         if at.bound == 0.0 {
             return self.weigh(-PROOF);
         }
@@ -281,7 +305,7 @@ impl Law {
             self.climb(at, 0.0);
         } else if at.bound <= 0.5 {
             self.limit *= off.min(1.0).powf(-0.5).min(1.5);
-        } else if self.firm && self.suspect && self.stretch > 1.3 && worth_probing {
+        } else if self.firm && self.suspect && self.stretch > RAISED && worth_probing {
             // From any height, to well below where the base was taken.
             self.cut(at, (PROBE * self.stretch / at.stretch()).min(DEEP_PROBE), Aim::Probe);
         } else if off > FAR_OFF {

@@ -49,7 +49,7 @@ impl Quiet {
 
     /// Adds what the whole shows to one route's alarm.
     pub(super) fn second(&self, now: f64, alarm: &mut Alarm) {
-        if !alarm.strong && alarm.ripe && now < self.alarmed_until.get() {
+        if !alarm.strong && alarm.slow && alarm.ripe && now < self.alarmed_until.get() {
             (alarm.strong, alarm.surge) = (true, self.surge.load(Relaxed));
         }
     }

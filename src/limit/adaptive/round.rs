@@ -21,6 +21,8 @@ pub(super) struct Point {
     pub(super) usual: f64,
     /// The standard error of the latency, as a share of it.
     pub(super) error: f64,
+    /// How many requests it rests on.
+    pub(super) count: f64,
     /// The share of the time that requests waited for the limit.
     pub(super) bound: f64,
     /// Most requests failed or were abandoned, and slowly.
@@ -131,6 +133,7 @@ impl Round {
             latency,
             usual,
             error,
+            count,
             bound: self.bound.get(),
             failing,
         })

@@ -90,7 +90,7 @@ impl Route {
     }
 
     pub(super) fn sample(&self, now: f64, sample: Sample) {
-        lock(&self.slow).watch.sample(now, sample, || self.flow(0.0).arrived);
+        lock(&self.slow).watch.sample(now, sample, || self.flow(now));
     }
 
     /// Never waits for the lock: whoever holds it will tick soon enough.

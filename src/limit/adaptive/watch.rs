@@ -52,11 +52,13 @@ struct Span {
     departed: f64,
 }
 
-/// A route that looks slow.
+/// A route that looks slow, or is too new to know.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Alarm {
     /// Enough to act on alone, and not just to join others that are slow too.
     pub(super) strong: bool,
+    /// It is slow by its own base.
+    pub(super) slow: bool,
     /// Most requests are timing out.
     pub(super) drowning: bool,
     /// More is arriving than usual, which points to queueing and not to a slower dependency.
@@ -69,6 +71,8 @@ pub(super) struct Alarm {
     pub(super) ripe: bool,
     /// The base rests on more than a few samples.
     pub(super) sure: bool,
+    /// When its first request began.
+    pub(super) born: f64,
     pub(super) latency: f64,
     /// Requests served in a second, now and usually.
     pub(super) throughput: f64,
@@ -109,11 +113,11 @@ impl Watch {
         self.stride.max(1)
     }
 
-    /// Takes in a timed request. `arrived` counts all of the route's requests so far.
-    pub(super) fn sample(&mut self, now: f64, sample: Sample, arrived: impl FnOnce() -> u64) {
+    /// Takes in a timed request. `flow` gives the route's totals.
+    pub(super) fn sample(&mut self, now: f64, sample: Sample, flow: impl Fn() -> Flow) {
         let poll =
             self.idle && sample.outcome != Outcome::Failed && sample.latency > self.baseline.overdue_after();
-        if !poll && !self.baseline.sample(now, sample, arrived) {
+        if !poll && !self.baseline.sample(now, sample, flow) {
             self.quick += self.stride();
         }
     }
@@ -135,14 +139,19 @@ impl Watch {
             base,
             sure,
             ripe: self.baseline.is_ripe(),
+            born: self.baseline.born,
             usual_throughput,
             latency: self.baseline.normal(),
             ..Alarm::default()
         };
         if let Some((group, throughput)) = self.parted.take() {
-            return Some(Alarm { strong: true, surge: true, parted_from: Some(group), throughput, ..plain });
+            let parted_from = Some(group);
+            return Some(Alarm { strong: true, slow: true, surge: true, parted_from, throughput, ..plain });
         }
-        let young = self.since(now, span)?;
+        // A new route takes any queue that it meets for its base, and would never look slow.
+        let new = (base.is_some() && !sure && now.in_flight() > 1)
+            .then_some(Alarm { in_flight: now.in_flight(), ..plain });
+        let Some(young) = self.since(now, span) else { return new };
         let overdue = now.in_flight() as f64 - young.arrived;
         let surges = |span: Span| {
             let usual = usual_throughput * span.seconds;
@@ -172,15 +181,8 @@ impl Watch {
         let strong = drowning || !idle && (piled_up && slow || surge && self.is_flooded(now));
         let (in_flight, latency, throughput) =
             (now.in_flight(), self.baseline.recent.max(waited), young.departed / young.seconds);
-        (strong || !idle && beyond_tail && overdue > 0.0).then_some(Alarm {
-            strong,
-            drowning,
-            surge,
-            in_flight,
-            latency,
-            throughput,
-            ..plain
-        })
+        let alarm = Alarm { strong, slow: true, drowning, surge, in_flight, latency, throughput, ..plain };
+        (strong || !idle && beyond_tail && overdue > 0.0).then_some(alarm).or(new.filter(|_| !idle))
     }
 
     fn mark(&mut self, now: Flow, span: f64) {
