@@ -313,6 +313,6 @@ impl Group {
         if self.law.firm && self.keep_together == 0 {
             self.members.part_ways(point.throughput, self.usual);
         }
-        self.members.start_round();
+        self.members.start_round(point.stretch());
     }
 }

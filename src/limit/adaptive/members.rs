@@ -16,9 +16,9 @@ pub(super) struct Member {
     sure: bool,
     /// Requests a second that it asks for, fading.
     pub(super) demand: f64,
-    /// Its latency over the last few rounds, and how many ended in this one.
+    /// Its latency over the last few rounds, and in this one.
     latency: Mean,
-    ended: f64,
+    round: Mean,
 }
 
 /// A route to hand back to its watch.
@@ -40,12 +40,12 @@ pub(super) struct Members {
 
 impl Member {
     pub(super) fn new(base: f64, sure: bool) -> Self {
-        Self { base, sure, demand: f64::INFINITY, latency: Mean::default(), ended: 0.0 }
+        Self { base, sure, demand: f64::INFINITY, latency: Mean::default(), round: Mean::default() }
     }
 
     pub(super) fn add(&mut self, latency: f64) {
         self.latency.add(latency);
-        self.ended += 1.0;
+        self.round.add(latency);
     }
 
     /// Its delay, moved by this many standard errors: as a time, which a queue adds to every route
@@ -71,21 +71,28 @@ impl Members {
         else {
             return;
         };
-        let ended: f64 = self.routes.values().map(|member| member.ended).sum();
+        let ended: f64 = self.routes.values().map(|member| member.round.count).sum();
         self.routes.retain(|&route, member| {
             let spared =
                 member.delay(2.0).is_some_and(|own| own.0 < most.0 / APART && own.1 < most.1 / APART);
             let parts = spared && (member.sure || member.latency.get() < usual / 2.0);
             let (base, served) =
-                (member.base.min(member.latency.get()), throughput * member.ended / ended.max(1.0));
+                (member.base.min(member.latency.get()), throughput * member.round.count / ended.max(1.0));
             self.leaving.extend(parts.then_some(Leaver { route, base, parted: Some(served), idle: false }));
             !parts
         });
     }
 
-    pub(super) fn start_round(&mut self) {
+    /// Follows a round that had this stretch.
+    pub(super) fn start_round(&mut self, stretch: f64) {
         for member in self.routes.values_mut() {
-            member.ended = 0.0;
+            // The limit changes the mix of routes, so bases that are wrong beside each other would
+            // make latency seem to follow it.
+            let round = std::mem::take(&mut member.round);
+            if !member.sure {
+                member.base +=
+                    (round.get() / stretch - member.base) * round.count / (round.count + KNOWN / 2.0);
+            }
             if member.latency.count > 2.0 * KNOWN {
                 member.latency.fade(0.5);
             }
