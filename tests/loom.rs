@@ -62,7 +62,7 @@ impl Model {
 
     /// Takes a free slot and starts to use it.
     fn occupy(&self) {
-        self.slots.try_take(rank()).expect("a free slot");
+        assert!(self.slots.try_take(rank()), "a free slot");
         self.working.fetch_add(1, Relaxed);
     }
 
@@ -94,7 +94,7 @@ impl Model {
 
     /// A whole request, as `Claim` makes it.
     fn request(&self, limit: u64) -> Verdict {
-        if self.slots.try_take(rank()).is_none() {
+        if !self.slots.try_take(rank()) {
             self.wait(self.join())?;
         }
         self.work(limit);
@@ -114,7 +114,7 @@ fn check(limit: usize, length: usize, scenario: fn(&Rc<Model>)) {
         scenario(&model);
         assert_eq!(model.slots.in_flight(), 0, "a slot was lost");
         assert_eq!(model.slots.queued().0, 0, "a waiter was left behind");
-        assert!(model.slots.try_take(rank()).is_some(), "the limit stayed closed");
+        assert!(model.slots.try_take(rank()), "the limit stayed closed");
     });
 }
 
@@ -122,7 +122,7 @@ fn check(limit: usize, length: usize, scenario: fn(&Rc<Model>)) {
 fn admit_against_release_without_a_queue() {
     check(1, 0, |model| {
         model.occupy();
-        let admit = |model: &Model| model.slots.try_take(rank()).map(|_| model.work(1));
+        let admit = |model: &Model| model.slots.try_take(rank()).then(|| model.work(1));
         let others = [model.spawn(admit), model.spawn(admit)];
         model.vacate();
         others.into_iter().for_each(|other| _ = other.join().unwrap());

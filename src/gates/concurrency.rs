@@ -1,12 +1,10 @@
-use super::adaptive::{self, ByRoute};
-use super::fixed::Fixed;
-use super::pass;
+use super::adaptive::ByRoute;
+use super::fixed::{Fixed, FixedHold};
 use super::paths::Prefix;
-use crate::limit::Claim;
 use crate::limit::adaptive::Ticket;
 use crate::{Arrival, Decision, Ending, Gate, GateLayer, Hold, Limiter, Permit, Queue, Setting, Snapshot};
 use http::Extensions;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll};
 
 /// Limits how many requests are in flight, to a number that you give or one that it finds.
 ///
@@ -27,10 +25,12 @@ pub type ConcurrencyLayer = GateLayer<ConcurrencyGate>;
 
 /// The gate of [`ConcurrencyLayer`].
 #[derive(Clone, Debug)]
-pub struct ConcurrencyGate {
-    /// It comes first, so that a wait for it does not count as the route's latency.
-    pub(super) fixed: Option<Fixed>,
-    pub(super) adaptive: Option<ByRoute>,
+pub struct ConcurrencyGate(pub(super) Kind<Fixed, ByRoute>);
+
+#[derive(Clone, Debug)]
+pub(super) enum Kind<F, A> {
+    Fixed(F),
+    Adaptive(A),
 }
 
 impl ConcurrencyLayer {
@@ -52,7 +52,7 @@ impl ConcurrencyLayer {
     /// together share a limit, and the others are left alone. A request counts until its response
     /// head, so open streams cost nothing.
     pub fn adaptive() -> Self {
-        Self::from_gate(ConcurrencyGate { fixed: None, adaptive: Some(ByRoute::default()) })
+        Self::from_gate(ConcurrencyGate(Kind::Adaptive(ByRoute::default())))
     }
 
     /// Lets requests wait for a slot.
@@ -82,7 +82,7 @@ impl ConcurrencyLayer {
     #[track_caller]
     pub fn release_at_head(self) -> Self {
         let fixed = Fixed { release_at_head: true, ..self.fixed("release_at_head") };
-        self.with_gate(|gate| gate.fixed = Some(fixed))
+        self.with_gate(|gate| gate.0 = Kind::Fixed(fixed))
     }
 
     /// Gives each handler its [`Slot`](crate::Slot) as a request extension, to keep alive in work
@@ -106,7 +106,7 @@ impl ConcurrencyLayer {
     #[track_caller]
     pub fn share_slot(self) -> Self {
         let fixed = Fixed { share_slot: true, ..self.fixed("share_slot") };
-        self.with_gate(|gate| gate.fixed = Some(fixed))
+        self.with_gate(|gate| gate.0 = Kind::Fixed(fixed))
     }
 
     /// The most requests that may await a response head, over all routes. It covers a dependency
@@ -125,20 +125,20 @@ impl ConcurrencyLayer {
     /// Unless it is a literal path that starts with `/`, and on a fixed limit.
     #[track_caller]
     pub fn unlimited(self, path: &str) -> Self {
-        let mut adaptive = self
-            .gate()
-            .adaptive
-            .clone()
-            .expect("tower-shed: `unlimited` needs `ConcurrencyLayer::adaptive()`");
+        let Kind::Adaptive(mut adaptive) = self.gate().0.clone() else {
+            panic!("tower-shed: `unlimited` needs `ConcurrencyLayer::adaptive()`");
+        };
         adaptive.unlimited.insert(Prefix::new("unlimited path", path), ());
-        self.with_gate(|gate| gate.adaptive = Some(adaptive))
+        self.with_gate(|gate| gate.0 = Kind::Adaptive(adaptive))
     }
 
     #[track_caller]
     fn fixed(&self, setter: &str) -> Fixed {
-        match &self.gate().fixed {
-            Some(fixed) => fixed.clone(),
-            None => panic!("tower-shed: `{setter}` needs a fixed limit, from `ConcurrencyLayer::new`"),
+        match &self.gate().0 {
+            Kind::Fixed(fixed) => fixed.clone(),
+            Kind::Adaptive(_) => {
+                panic!("tower-shed: `{setter}` needs a fixed limit, from `ConcurrencyLayer::new`")
+            }
         }
     }
 }
@@ -147,15 +147,18 @@ impl ConcurrencyLayer {
 impl From<Limiter> for ConcurrencyLayer {
     fn from(limiter: Limiter) -> Self {
         let fixed = Fixed { limiter, release_at_head: false, share_slot: false };
-        Self::from_gate(ConcurrencyGate { fixed: Some(fixed), adaptive: None })
+        Self::from_gate(ConcurrencyGate(Kind::Fixed(fixed)))
     }
 }
 
-#[derive(Debug, Default)]
-pub struct ConcurrencyHold {
-    ticket: Ticket,
-    claim: Claim,
-    until_body_ends: bool,
+#[derive(Debug)]
+pub struct ConcurrencyHold(Kind<FixedHold, Ticket>);
+
+impl Default for ConcurrencyHold {
+    #[inline]
+    fn default() -> Self {
+        Self(Kind::Fixed(FixedHold::default()))
+    }
 }
 
 impl Gate for ConcurrencyGate {
@@ -163,42 +166,52 @@ impl Gate for ConcurrencyGate {
     const NAME: &'static str = "concurrency";
 
     #[inline(always)]
-    fn check(&self, arrival: &mut Arrival<'_>, hold: &mut ConcurrencyHold) -> Decision {
-        if let Some(fixed) = &self.fixed {
-            pass!(fixed.check(arrival, &mut hold.claim));
+    fn check(&self, arrival: &mut Arrival<'_>, ConcurrencyHold(hold): &mut ConcurrencyHold) -> Decision {
+        if matches!((&self.0, &*hold), (Kind::Adaptive(_), Kind::Fixed(_))) {
+            *hold = Kind::Adaptive(Ticket::default());
         }
-        if let Some(adaptive) = &self.adaptive {
-            pass!(adaptive.check(arrival, &mut hold.ticket));
+        match (&self.0, hold) {
+            (Kind::Fixed(gate), Kind::Fixed(hold)) => gate.check(arrival, hold),
+            (Kind::Adaptive(gate), Kind::Adaptive(hold)) => gate.check(arrival, hold),
+            _ => unreachable!("a hold belongs to one gate"),
         }
-        Decision::Admit
     }
 
     #[inline]
     fn prepare(&self, hold: &mut ConcurrencyHold, extensions: &mut Extensions) {
-        hold.until_body_ends =
-            self.fixed.as_ref().is_some_and(|fixed| fixed.prepare(&mut hold.claim, extensions));
+        if let (Kind::Fixed(gate), Kind::Fixed(hold)) = (&self.0, &mut hold.0) {
+            gate.prepare(hold, extensions);
+        }
     }
 
     fn report(&self, snapshot: &mut Snapshot) {
-        self.fixed.iter().for_each(|fixed| fixed.report(snapshot));
-        self.adaptive.iter().for_each(|adaptive| adaptive.limit.report(snapshot));
+        match &self.0 {
+            Kind::Fixed(gate) => gate.report(snapshot),
+            Kind::Adaptive(gate) => gate.report(snapshot),
+        }
     }
 
     fn apply(&self, setting: Setting<'_>) -> bool {
-        self.fixed.iter().any(|fixed| fixed.apply(setting))
-            || self.adaptive.iter().any(|adaptive| adaptive.apply(setting))
+        match &self.0 {
+            Kind::Fixed(gate) => gate.apply(setting),
+            Kind::Adaptive(gate) => gate.apply(setting),
+        }
     }
 }
 
 impl Hold for ConcurrencyHold {
     fn poll_wait(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        ready!(self.claim.poll_wait(cx));
-        self.ticket.poll_wait(cx)
+        match &mut self.0 {
+            Kind::Fixed(hold) => hold.poll_wait(cx),
+            Kind::Adaptive(hold) => hold.poll_wait(cx),
+        }
     }
 
     #[inline]
     fn finish(&mut self, ending: &mut Ending<'_>) -> Option<Permit> {
-        adaptive::finish(&mut self.ticket, ending);
-        if self.until_body_ends { self.claim.take() } else { None }
+        match &mut self.0 {
+            Kind::Fixed(hold) => hold.finish(ending),
+            Kind::Adaptive(hold) => hold.finish(ending),
+        }
     }
 }

@@ -1,8 +1,9 @@
 use crate::limit::Claim;
-use crate::{Arrival, Decision, Limiter, Permit, Reason, Setting, Snapshot};
+use crate::{Arrival, Decision, Ending, Gate, Hold, Limiter, Permit, Reason, Setting, Snapshot};
 use http::Extensions;
+use std::task::{Context, Poll};
 
-/// The fixed half of [`ConcurrencyGate`](super::ConcurrencyGate).
+/// The fixed kind of [`ConcurrencyGate`](super::ConcurrencyGate).
 #[derive(Clone, Debug)]
 pub(super) struct Fixed {
     pub(super) limiter: Limiter,
@@ -10,15 +11,13 @@ pub(super) struct Fixed {
     pub(super) share_slot: bool,
 }
 
-impl Fixed {
-    #[inline(always)]
-    pub(super) fn check(&self, arrival: &Arrival<'_>, claim: &mut Claim) -> Decision {
-        if arrival.is_observed_only() {
-            return self.observe(arrival, claim);
-        }
-        claim.advance(&self.limiter, arrival.tier().into())
-    }
+#[derive(Debug, Default)]
+pub(super) struct FixedHold {
+    claim: Claim,
+    until_body_ends: bool,
+}
 
+impl Fixed {
     /// Requests past the limit run without a slot, so the counter moves as it would in earnest.
     #[cold]
     fn observe(&self, arrival: &Arrival<'_>, claim: &mut Claim) -> Decision {
@@ -34,27 +33,54 @@ impl Fixed {
             _ => Decision::Admit,
         }
     }
+}
 
-    /// Says whether the slot stays with the body.
-    #[inline]
-    pub(super) fn prepare(&self, claim: &mut Claim, extensions: &mut Extensions) -> bool {
-        if self.share_slot {
-            let mut permit = claim.take();
-            extensions.insert(Permit::share(&mut permit));
-            *claim = permit.map_or(Claim::None, Claim::Held);
+#[inline(never)]
+fn share(claim: &mut Claim, extensions: &mut Extensions) {
+    let mut permit = claim.take();
+    extensions.insert(Permit::share(&mut permit));
+    *claim = permit.map_or(Claim::None, Claim::Held);
+}
+
+impl Gate for Fixed {
+    type Hold = FixedHold;
+
+    #[inline(always)]
+    fn check(&self, arrival: &mut Arrival<'_>, hold: &mut FixedHold) -> Decision {
+        if arrival.is_observed_only() {
+            return self.observe(arrival, &mut hold.claim);
         }
-        !self.release_at_head
+        hold.claim.advance(&self.limiter, arrival.tier().into())
     }
 
-    pub(super) fn report(&self, snapshot: &mut Snapshot) {
+    #[inline]
+    fn prepare(&self, hold: &mut FixedHold, extensions: &mut Extensions) {
+        if self.share_slot {
+            share(&mut hold.claim, extensions);
+        }
+        hold.until_body_ends = !self.release_at_head;
+    }
+
+    fn report(&self, snapshot: &mut Snapshot) {
         snapshot.limit = Some(self.limiter.limit());
         snapshot.in_flight = self.limiter.in_flight();
         self.limiter.report_queue(snapshot);
     }
 
-    pub(super) fn apply(&self, setting: Setting<'_>) -> bool {
+    fn apply(&self, setting: Setting<'_>) -> bool {
         let Setting::Limit(limit) = setting else { return false };
         self.limiter.set_limit(limit);
         true
+    }
+}
+
+impl Hold for FixedHold {
+    fn poll_wait(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        self.claim.poll_wait(cx)
+    }
+
+    #[inline]
+    fn finish(&mut self, _: &mut Ending<'_>) -> Option<Permit> {
+        if self.until_body_ends { self.claim.take() } else { None }
     }
 }

@@ -29,17 +29,6 @@ pub use slow_start::SlowStartGate;
 pub(crate) use deadline::{Arrived, Deadline};
 pub(crate) use degraded::mark_degraded;
 
-/// Goes on to the next part only if this one admits.
-macro_rules! pass {
-    ($decision:expr) => {
-        match $decision {
-            Decision::Admit => {}
-            decision => return decision,
-        }
-    };
-}
-use pass;
-
 /// What the crate's root exports.
 pub(crate) mod layers {
     pub use super::concurrency::ConcurrencyLayer;

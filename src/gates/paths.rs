@@ -38,10 +38,10 @@ impl<T: Copy> Paths<T> {
     /// The value of the longest prefix that covers the path.
     #[inline]
     pub(super) fn get<'a>(&self, path: impl FnOnce() -> &'a str) -> Option<T> {
-        if self.prefixes.is_empty() {
-            return None;
-        }
-        let path = path().as_bytes();
+        if self.prefixes.is_empty() { None } else { self.search(path().as_bytes()) }
+    }
+
+    fn search(&self, path: &[u8]) -> Option<T> {
         let mut ends = (0..=path.len().min(self.longest))
             .rev()
             .filter(|&end| path.get(end).is_none_or(|&next| next == b'/'));

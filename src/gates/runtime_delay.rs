@@ -83,7 +83,12 @@ impl Hold for RuntimeDelayHold {
     }
 
     #[inline]
-    fn run<T>(&mut self, work: impl FnOnce() -> T) -> T {
-        self.0.run(work)
+    fn before_work(&mut self) {
+        self.0.before_work();
+    }
+
+    #[inline]
+    fn after_work(&mut self) {
+        self.0.after_work();
     }
 }

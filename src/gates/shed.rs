@@ -1,12 +1,13 @@
 //! The preset. It only wires the other gates together, in order.
 
 use super::adaptive::ByRoute;
-use super::concurrency::ConcurrencyHold;
+use super::concurrency::Kind;
 use super::deadline::DeadlineHold;
-use super::pass;
+use super::fixed::{Fixed, FixedHold};
 use super::priority::PriorityHold;
 use super::runtime_delay::RuntimeDelayHold;
-use super::{ConcurrencyGate, DeadlineGate, GaugeGate, PriorityGate, RuntimeDelayGate, SlowStartGate};
+use super::{DeadlineGate, GaugeGate, PriorityGate, RuntimeDelayGate, SlowStartGate};
+use crate::limit::adaptive::Ticket;
 use crate::{Arrival, Decision, Ending, Gate, GateLayer, Head, Hold, Permit, Priority, Setting, Snapshot};
 use crate::{ConcurrencyLayer, DeadlineLayer, FallbackLayer, GaugeLayer, PriorityLayer, SlowStartLayer};
 use bytes::Bytes;
@@ -50,14 +51,16 @@ use tower_layer::Stack;
 pub type ShedLayer = GateLayer<ShedGate>;
 
 /// The gate of [`ShedLayer`].
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct ShedGate {
     priority: Option<PriorityGate>,
     deadline: Option<DeadlineGate>,
     /// The parts that decide at once and hold nothing, in the order of [`Stage`].
     signals: Vec<(Stage, Arc<dyn Signal>)>,
     runtime: RuntimeDelayGate,
-    concurrency: ConcurrencyGate,
+    /// It comes first, so that a wait for it does not count as the route's latency.
+    fixed: Option<Fixed>,
+    adaptive: ByRoute,
 }
 
 /// The CPU gate comes last, because it spends a token on each request that it admits.
@@ -76,19 +79,6 @@ trait Signal: crate::observe::Inspect + std::fmt::Debug {
 impl<G: Gate<Hold = ()> + std::fmt::Debug> Signal for G {
     fn check(&self, arrival: &mut Arrival<'_>) -> Decision {
         Gate::check(self, arrival, &mut ())
-    }
-}
-
-impl Default for ShedGate {
-    fn default() -> Self {
-        let concurrency = ConcurrencyGate { fixed: None, adaptive: Some(ByRoute::default()) };
-        Self {
-            priority: None,
-            deadline: None,
-            signals: Vec::new(),
-            runtime: RuntimeDelayGate::default(),
-            concurrency,
-        }
     }
 }
 
@@ -143,11 +133,10 @@ impl ShedLayer {
     /// Adds a fixed limit, or replaces the adaptive one with one that has your settings.
     #[track_caller]
     pub fn concurrency(self, layer: ConcurrencyLayer) -> Self {
-        let ConcurrencyGate { fixed, adaptive } = layer.into_part();
-        self.with_gate(|ShedGate { concurrency, .. }| {
-            concurrency.fixed = fixed.or(concurrency.fixed.take());
-            concurrency.adaptive = adaptive.or(concurrency.adaptive.take());
-        })
+        match layer.into_part().0 {
+            Kind::Fixed(part) => self.with_gate(|gate| gate.fixed = Some(part)),
+            Kind::Adaptive(part) => self.with_gate(|gate| gate.adaptive = part),
+        }
     }
 
     /// Puts a fallback around the whole, so that it also serves the requests that are refused.
@@ -159,9 +148,20 @@ impl ShedLayer {
     }
 }
 
+/// Goes on to the next part only if this one admits.
+macro_rules! pass {
+    ($decision:expr) => {
+        match $decision {
+            Decision::Admit => {}
+            decision => return decision,
+        }
+    };
+}
+
 #[derive(Debug, Default)]
 pub struct ShedHold {
-    concurrency: ConcurrencyHold,
+    adaptive: Ticket,
+    fixed: FixedHold,
     runtime: RuntimeDelayHold,
     deadline: DeadlineHold,
     priority: PriorityHold,
@@ -194,20 +194,21 @@ impl Gate for ShedGate {
             }
         }
         if !hold.past_runtime {
-            let adaptive = self.concurrency.adaptive.as_ref();
-            let held_later =
-                |arrival: &mut Arrival<'_>| adaptive.is_some_and(|adaptive| adaptive.holds_back(arrival));
+            let held_later = |arrival: &mut Arrival<'_>| self.adaptive.holds_back(arrival);
             pass!(self.runtime.check_unless(arrival, &mut hold.runtime, held_later));
             hold.past_runtime = true;
         }
-        self.concurrency.check(arrival, &mut hold.concurrency)
+        if let Some(fixed) = &self.fixed {
+            pass!(fixed.check(arrival, &mut hold.fixed));
+        }
+        self.adaptive.check(arrival, &mut hold.adaptive)
     }
 
     #[inline]
     fn prepare(&self, hold: &mut ShedHold, extensions: &mut Extensions) {
         self.priority.iter().for_each(|gate| gate.prepare(&mut hold.priority, extensions));
         self.deadline.iter().for_each(|gate| gate.prepare(&mut hold.deadline, extensions));
-        self.concurrency.prepare(&mut hold.concurrency, extensions);
+        self.fixed.iter().for_each(|gate| gate.prepare(&mut hold.fixed, extensions));
     }
 
     fn report(&self, snapshot: &mut Snapshot) {
@@ -224,14 +225,16 @@ impl ShedGate {
         let signals = self.signals.iter().map(|signal| &*signal.1 as _);
         signals
             .chain(self.priority.iter().map(|gate| gate as _))
-            .chain([&self.runtime as _, &self.concurrency as _])
+            .chain(self.fixed.iter().map(|gate| gate as _))
+            .chain([&self.runtime as _, &self.adaptive as _])
     }
 }
 
 impl Hold for ShedHold {
     fn poll_wait(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         ready!(self.runtime.poll_wait(cx));
-        self.concurrency.poll_wait(cx)
+        ready!(self.fixed.poll_wait(cx));
+        self.adaptive.poll_wait(cx)
     }
 
     #[inline]
@@ -240,12 +243,19 @@ impl Hold for ShedHold {
     }
 
     #[inline]
-    fn run<T>(&mut self, work: impl FnOnce() -> T) -> T {
-        self.runtime.run(work)
+    fn before_work(&mut self) {
+        self.runtime.before_work();
+    }
+
+    #[inline]
+    fn after_work(&mut self) {
+        self.runtime.after_work();
     }
 
     #[inline]
     fn finish(&mut self, ending: &mut Ending<'_>) -> Option<Permit> {
-        self.priority.finish(ending).or(self.concurrency.finish(ending))
+        self.priority.finish(ending);
+        self.adaptive.finish(ending);
+        self.fixed.finish(ending)
     }
 }

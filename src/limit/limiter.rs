@@ -58,7 +58,7 @@ impl Limiter {
 
     #[inline]
     pub(crate) fn try_acquire_as(&self, rank: Rank) -> Option<Permit> {
-        self.0.try_take(rank).map(|_| Permit::taken(self.0.local()))
+        self.0.try_take(rank).then(|| Permit::taken(self.0.local()))
     }
 
     /// A permit for work of this tier, after a wait in the queue if there is one.

@@ -86,21 +86,16 @@ impl Slots {
         (waiters.len(), waiters.longest_wait(now()))
     }
 
-    /// Takes a slot if one is free and nobody waits, and gives how many were taken before.
-    /// The flag makes the word exceed any cap.
+    /// Takes a slot if one is free and nobody waits. The flag makes the word exceed any cap.
     #[inline]
-    pub(super) fn try_take(&self, rank: Rank) -> Option<usize> {
+    pub(super) fn try_take(&self, rank: Rank) -> bool {
         self.take_if_below(rank, u64::MAX)
     }
 
     #[inline]
-    fn take_if_below(&self, rank: Rank, mask: u64) -> Option<usize> {
+    fn take_if_below(&self, rank: Rank, mask: u64) -> bool {
         let cap = self.caps[rank.tier()].load(Relaxed);
-        self.word
-            .0
-            .fetch_update(AcqRel, Acquire, |word| (word & mask < cap).then(|| word + 1))
-            .ok()
-            .map(|word| word as usize)
+        self.word.0.fetch_update(AcqRel, Acquire, |word| (word & mask < cap).then(|| word + 1)).is_ok()
     }
 
     #[inline]
@@ -203,7 +198,7 @@ impl Slots {
         if locked.flagged {
             locked.waiters.review(now);
             while let Some(rank) = locked.waiters.best_rank()
-                && self.take_if_below(rank, !WAITING).is_some()
+                && self.take_if_below(rank, !WAITING)
             {
                 locked.waiters.grant(rank, now);
             }

@@ -1,10 +1,10 @@
 //! A layer's gate and settings, and the steps that a request takes whether or not it waits.
 
-use super::{Arrival, Decision, Gate, order};
+use super::{Arrival, Decision, Gate};
 use crate::observe::{Mode, Observer, Refused};
-use crate::request::{RouteKey, Routed};
+use crate::request::{RouteId, RouteKey, Routed, Unproven};
 use crate::util::{Local, Stripes};
-use crate::{Head, Hold, Priority, Probes, Reason, Refusals};
+use crate::{Head, Priority, Probes, Reason, Refusals};
 use http::Request;
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -37,7 +37,9 @@ pub(super) struct Visit<H> {
     pub(super) hold: H,
     /// Counts the request as in flight, for draining. Probes have none.
     pub(super) pass: Option<Local<Observer>>,
-    pub(super) routed: Routed,
+    /// The two halves of a [`Routed`], which pack better apart.
+    pub(super) route: RouteId,
+    pub(super) unproven: Option<Unproven>,
     pub(super) tier: Priority,
 }
 
@@ -95,7 +97,7 @@ impl<G: Gate> Core<G> {
             Mode::Draining => Decision::Refuse(Reason::Draining),
         };
         if arrival.routed.is_some() || self.observer.wants_routes() {
-            visit.routed = arrival.route();
+            Routed { id: visit.route, unproven: visit.unproven } = arrival.route();
         }
         match decision {
             // Spelt out, because passing a decision on copies the room for a reason too.
@@ -109,9 +111,9 @@ impl<G: Gate> Core<G> {
     /// Counts a refusal, and says whether it is to be made.
     pub(super) fn enforces<B>(&self, reason: Reason, request: &Request<B>, visit: &Visit<G::Hold>) -> bool {
         let enforced = reason == Reason::Draining || self.observer.enforcing();
-        self.observer.refused(visit.routed.id, visit.tier, reason, enforced);
+        self.observer.refused(visit.route, visit.tier, reason, enforced);
         if let Some(callback) = &self.common.on_refusal {
-            let route = self.observer.routes.name(visit.routed.id);
+            let route = self.observer.routes.name(visit.route);
             callback(&Refused { reason, tier: visit.tier, route, head: Head::of(request), enforced });
         }
         enforced
@@ -143,15 +145,20 @@ impl<G: Gate> Core<G> {
     #[inline(always)]
     pub(super) fn admit<B>(&self, request: &mut Request<B>, visit: &mut Visit<G::Hold>) {
         if visit.pass.is_some() {
-            self.observer.admitted(visit.routed.id, visit.tier);
+            self.observer.admitted(visit.route, visit.tier);
         }
         self.gate.prepare(&mut visit.hold, request.extensions_mut());
     }
 }
 
-/// Runs a piece of the inner service's work.
-#[inline(always)]
-pub(super) fn run<G: Gate, T>(visit: &mut Visit<G::Hold>, work: impl FnOnce() -> T) -> T {
-    let _inside = order::enter(G::HONOURS_TIERS);
-    visit.hold.run(work)
+/// Runs a piece of the inner service's work. A closure would copy the request once more.
+macro_rules! run {
+    ($gate:ty, $visit:expr, $work:expr) => {{
+        let _inside = super::order::enter(<$gate>::HONOURS_TIERS);
+        $visit.hold.before_work();
+        let output = $work;
+        $visit.hold.after_work();
+        output
+    }};
 }
+pub(super) use run;

@@ -116,7 +116,7 @@ impl<S: Service<Request<B>>, G: Gate, B: 'static> ResponseFuture<S, G, B> {
             state.set(match waited {
                 Waited::Start => {
                     core.admit(&mut request, &mut visit);
-                    State::Running { future: run::<G, _>(&mut visit, || inner.call(request)), visit }
+                    State::Running { future: run!(G, visit, inner.call(request)), visit }
                 }
                 Waited::Refuse(reason) => State::refused(&core, reason, request),
                 Waited::Fail(error) => State::Failed { error: Box::new(error) },
@@ -155,7 +155,7 @@ where
         let StateProj::Running { future, visit } = state.as_mut().project() else {
             return Poll::Ready(self.turned_away());
         };
-        let mut polled = run::<G, _>(visit, || future.poll(cx));
+        let mut polled = run!(G, visit, future.poll(cx));
         // The response is looked at where it lies, because each move of it is a large copy.
         let (permit, pass) = match &mut polled {
             Poll::Ready(Ok(response)) => visit.finish(response),
@@ -189,10 +189,10 @@ impl<H: Hold> Visit<H> {
         if let Some(observer) = &self.pass {
             if ending.degraded {
                 mark_degraded(ending.headers);
-                observer.degraded(self.routed.id, self.tier);
+                observer.degraded(self.route, self.tier);
             }
-            if let Some(key) = self.routed.unproven
-                && route_exists(&ending, self.routed.is_grpc)
+            if let Some(key) = self.unproven
+                && route_exists(&ending, key.is_grpc())
             {
                 observer.routes.enter(key);
             }

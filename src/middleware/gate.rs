@@ -92,11 +92,13 @@ pub trait Hold: Default + Send + 'static {
         Poll::Pending
     }
 
-    /// Runs each piece of the inner service's work: its `call`, and each poll of its future.
+    /// A piece of the inner service's work is about to run: its `call`, or one poll of its future.
     #[inline]
-    fn run<T>(&mut self, work: impl FnOnce() -> T) -> T {
-        work()
-    }
+    fn before_work(&mut self) {}
+
+    /// That piece has returned.
+    #[inline]
+    fn after_work(&mut self) {}
 
     /// The inner service has answered. A permit that is returned is kept until the body ends.
     #[inline]

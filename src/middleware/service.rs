@@ -1,6 +1,6 @@
 use super::core::{Core, Visit, run};
 use super::future::{ResponseFuture, State};
-use super::{Decision, Gate, ShedBody};
+use super::{Decision, Gate, Hold, ShedBody};
 use crate::Reason;
 use crate::util::{Local, Stripes, opaque_debug};
 use http::{Request, Response};
@@ -57,7 +57,7 @@ where
                 match core.poll_inner(&mut self.inner, &mut Context::from_waker(Waker::noop())) {
                     Poll::Ready(Ok(())) => {
                         core.admit(&mut request, &mut visit);
-                        let future = run::<G, _>(&mut visit, || self.inner.call(request));
+                        let future = run!(G, visit, self.inner.call(request));
                         return ResponseFuture { state: State::Running { future, visit } };
                     }
                     Poll::Ready(Err(error)) => Obstacle::Failed(Box::new(error)),

@@ -26,6 +26,9 @@ impl Protocol {
     }
 
     fn named(content_type: &HeaderValue) -> Self {
+        if content_type == Self::Grpc.content_type() {
+            return Self::Grpc;
+        }
         let mut parts = content_type.as_bytes().split(|b| b"+;,".contains(b));
         let name = parts.next().unwrap_or_default().trim_ascii();
         [Self::Grpc, Self::GrpcWeb, Self::GrpcWebText]

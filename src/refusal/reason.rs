@@ -1,3 +1,4 @@
+use http::HeaderValue;
 use std::fmt;
 
 /// Why a request was refused.
@@ -36,26 +37,43 @@ pub enum Reason {
     Custom(&'static str),
 }
 
-impl Reason {
-    /// The value of `X-Shed-Reason`.
-    #[inline]
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::ConcurrencyLimit => "concurrency_limit",
-            Self::QueueFull => "queue_full",
-            Self::QueueTimeout => "queue_timeout",
-            Self::NotReady => "not_ready",
-            Self::RuntimeDelay => "runtime_delay",
-            Self::CpuSaturation => "cpu_saturation",
-            Self::MemoryPressure => "memory_pressure",
-            Self::QueueDepth => "queue_depth",
-            Self::SlowStart => "slow_start",
-            Self::LowPriority => "low_priority",
-            Self::DeadlineExceeded => "deadline_exceeded",
-            Self::Draining => "draining",
-            Self::Custom(name) if is_plain(name) => name,
-            Self::Custom(_) => "custom",
+/// Gives each reason its name, as text and as a header value that is checked at compile time.
+macro_rules! names {
+    ($($reason:ident = $name:literal,)+) => {
+        /// The value of `X-Shed-Reason`.
+        #[inline]
+        pub fn as_str(self) -> &'static str {
+            match self {
+                $(Self::$reason => $name,)+
+                Self::Custom(name) if is_plain(name) => name,
+                Self::Custom(_) => "custom",
+            }
         }
+
+        #[inline]
+        pub(super) fn header_value(self) -> HeaderValue {
+            match self {
+                $(Self::$reason => const { HeaderValue::from_static($name) },)+
+                Self::Custom(_) => HeaderValue::from_static(self.as_str()),
+            }
+        }
+    };
+}
+
+impl Reason {
+    names! {
+        ConcurrencyLimit = "concurrency_limit",
+        QueueFull = "queue_full",
+        QueueTimeout = "queue_timeout",
+        NotReady = "not_ready",
+        RuntimeDelay = "runtime_delay",
+        CpuSaturation = "cpu_saturation",
+        MemoryPressure = "memory_pressure",
+        QueueDepth = "queue_depth",
+        SlowStart = "slow_start",
+        LowPriority = "low_priority",
+        DeadlineExceeded = "deadline_exceeded",
+        Draining = "draining",
     }
 
     /// The least `Retry-After` in seconds: about how long the cause takes to pass.

@@ -3,8 +3,8 @@ use crate::setting::{or_panic, require, share};
 use crate::util::opaque_debug;
 use bytes::Bytes;
 use http::header::{CACHE_CONTROL, RETRY_AFTER};
-use http::{HeaderMap, HeaderName, HeaderValue, Response, StatusCode};
-use std::sync::{Arc, LazyLock};
+use http::{HeaderName, HeaderValue, Response, StatusCode};
+use std::sync::Arc;
 use std::time::Duration;
 
 const REASON: HeaderName = HeaderName::from_static("x-shed-reason");
@@ -12,10 +12,6 @@ const EXPIRED: HeaderName = HeaderName::from_static("x-deadline-exceeded");
 const PUSHBACK: HeaderName = HeaderName::from_static("grpc-retry-pushback-ms");
 const NO_STORE: HeaderValue = HeaderValue::from_static("no-store");
 const TRUE: HeaderValue = HeaderValue::from_static("true");
-
-/// Copying a map and filling in its values costs less than hashing three names into a new one.
-static STANDARD: LazyLock<HeaderMap> =
-    LazyLock::new(|| [RETRY_AFTER, REASON, CACHE_CONTROL].into_iter().map(|name| (name, NO_STORE)).collect());
 
 /// The longest base for `Retry-After`.
 const DAY: Duration = Duration::from_secs(24 * 3600);
@@ -167,20 +163,15 @@ impl Refusals {
             }
         };
         let headers = response.headers_mut();
-        if headers.is_empty() {
-            *headers = STANDARD.clone();
-            for (header, value) in headers.iter_mut() {
-                match *header {
-                    RETRY_AFTER => *value = decimal(wait),
-                    CACHE_CONTROL => {}
-                    _ => *value = HeaderValue::from_static(reason.as_str()),
-                }
+        let is_bare = headers.is_empty();
+        let mut add = |name, value| {
+            if is_bare || !headers.contains_key(&name) {
+                headers.insert(name, value);
             }
-        } else {
-            headers.entry(RETRY_AFTER).or_insert(decimal(wait));
-            headers.entry(REASON).or_insert(HeaderValue::from_static(reason.as_str()));
-            headers.entry(CACHE_CONTROL).or_insert(NO_STORE);
-        }
+        };
+        add(RETRY_AFTER, decimal(wait));
+        add(REASON, reason.header_value());
+        add(CACHE_CONTROL, NO_STORE);
         if expired {
             headers.insert(EXPIRED, TRUE);
         }

@@ -29,7 +29,7 @@ impl<'a> Head<'a> {
     }
 
     /// The path that the client asked for, including any prefix that axum's `nest` has stripped.
-    #[inline]
+    #[inline(always)]
     pub fn path(&self) -> &'a str {
         #[cfg(feature = "axum")]
         if let Some(original) = self.extensions.get::<axum::extract::OriginalUri>() {

@@ -8,4 +8,4 @@ mod routes;
 pub use head::Head;
 pub use priority::Priority;
 pub use probes::Probes;
-pub(crate) use routes::{PerRoute, RouteId, RouteKey, Routed, Routes};
+pub(crate) use routes::{PerRoute, RouteId, RouteKey, Routed, Routes, Unproven};

@@ -35,7 +35,7 @@ const USUAL: [&str; 12] = [
 pub struct Probes {
     paths: Vec<Box<str>>,
     /// Bit `n` is set if some path has that signature, which rules out most requests at a glance.
-    signatures: u128,
+    signatures: u64,
 }
 
 impl Default for Probes {
@@ -45,8 +45,8 @@ impl Default for Probes {
 }
 
 #[inline]
-fn signature(path: &str) -> u128 {
-    1 << ((path.len() * 11 + usize::from(path.bytes().next_back().unwrap_or(0))) % 128)
+fn signature(path: &str) -> u64 {
+    1 << ((path.len() * 11 + usize::from(path.bytes().next_back().unwrap_or(0))) % 64)
 }
 
 impl Probes {

@@ -20,6 +20,8 @@ pub(crate) type RouteKey = dyn for<'a> Fn(&Head<'a>) -> Option<&'a str> + Send +
 
 /// The route of every request that has no entry.
 const OTHER: RouteId = 0;
+/// This bit of a hash says that the key is a gRPC method.
+const GRPC: u64 = 2;
 /// Names are cut to this many characters.
 const LONGEST_NAME: usize = 200;
 
@@ -35,40 +37,60 @@ pub(crate) struct Routes {
     names: PerRoute<Box<str>>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Source {
+    Custom,
+    Grpc,
+    /// The router has matched it, so it exists.
+    #[cfg(feature = "axum")]
+    Router,
+}
+
 /// Where a request belongs.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Routed {
     pub(crate) id: RouteId,
-    /// Its key has no entry, and gets one from [`Routes::enter`] if the route turns out to exist.
-    pub(crate) unproven: Option<NonZeroU64>,
+    pub(crate) unproven: Option<Unproven>,
+}
+
+/// The hash of a key that has no entry, and gets one if the route turns out to exist.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Unproven(NonZeroU64);
+
+impl Unproven {
     /// The key is a gRPC method, so only a gRPC response proves it.
-    pub(crate) is_grpc: bool,
+    pub(crate) fn is_grpc(self) -> bool {
+        self.0.get() & GRPC != 0
+    }
 }
 
 impl Routes {
     #[inline(always)]
     pub(crate) fn route(&self, head: &Head<'_>, custom: Option<&RouteKey>) -> Routed {
         if let Some(key) = custom.and_then(|key| key(head)) {
-            return self.look_up("", key, false);
+            return self.look_up("", key, Source::Custom);
         }
         // For tonic the matched path names only the service.
         if head.method == Method::POST && Protocol::of(head.headers) != Protocol::Http {
-            return Routed { is_grpc: true, ..self.look_up("", head.path(), false) };
+            return self.look_up("", head.path(), Source::Grpc);
         }
         #[cfg(feature = "axum")]
         if let Some(matched) = head.extensions.get::<axum::extract::MatchedPath>() {
-            return self.look_up(method_prefix(head.method), matched.as_str(), true);
+            return self.look_up(method_prefix(head.method), matched.as_str(), Source::Router);
         }
         Routed::default()
     }
 
     #[inline]
-    fn look_up(&self, prefix: &str, key: &str, exists: bool) -> Routed {
-        let hash = NonZeroU64::MIN | self.hasher.hash_one((prefix, key));
+    fn look_up(&self, prefix: &str, key: &str, source: Source) -> Routed {
+        let kind = if source == Source::Grpc { GRPC } else { 0 };
+        let hash = NonZeroU64::MIN | self.hasher.hash_one((prefix, key)) & !GRPC | kind;
+        let exists = !matches!(source, Source::Custom | Source::Grpc);
         let entry =
             Self::cells_for(hash).map_while(|cell| self.cells.get(cell)).find(|entry| entry.0 == hash);
-        let Some(id) = entry.map(|entry| entry.1).or_else(|| exists.then(|| self.enter(hash))) else {
-            return Routed { id: OTHER, unproven: Some(hash), is_grpc: false };
+        let Some(id) = entry.map(|entry| entry.1).or_else(|| exists.then(|| self.enter(Unproven(hash))))
+        else {
+            return Routed { id: OTHER, unproven: Some(Unproven(hash)) };
         };
         if id != OTHER {
             self.names.get_or_init(id.into(), || {
@@ -76,7 +98,7 @@ impl Routes {
                 prefix.chars().chain(key.chars()).take(LONGEST_NAME).map(printable).collect()
             });
         }
-        Routed { id, unproven: None, is_grpc: false }
+        Routed { id, unproven: None }
     }
 
     #[inline]
@@ -85,7 +107,7 @@ impl Routes {
     }
 
     /// Makes an entry, unless the table is full.
-    pub(crate) fn enter(&self, hash: NonZeroU64) -> RouteId {
+    pub(crate) fn enter(&self, Unproven(hash): Unproven) -> RouteId {
         let next = |entries: RouteId| Some(entries + 1).filter(|&id| usize::from(id) < PerRoute::<()>::LEN);
         if next(self.entries.load(Relaxed)).is_none() {
             return OTHER;

@@ -7,7 +7,7 @@ mod striped;
 
 pub(crate) use float::AtomicF64;
 pub(crate) use sparse::Sparse;
-pub(crate) use striped::{Local, PerThread, Stripes};
+pub(crate) use striped::{Local, PerThread, STRIPES, Stripes};
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

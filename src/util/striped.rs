@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock, Weak};
 
 /// Threads beyond this many share stripes, which is slower but just as correct.
-const STRIPES: usize = 16;
+pub(crate) const STRIPES: usize = 16;
 
 /// How many threads have been given a stripe.
 static THREADS: AtomicUsize = AtomicUsize::new(0);
@@ -58,36 +58,48 @@ struct Shared<T> {
 }
 
 /// Shared ownership of a `T`, which hands out [`Local`] references.
-pub(crate) struct Stripes<T>(Arc<[Arc<Stripe<T>>; STRIPES]>);
+pub(crate) struct Stripes<T> {
+    all: Arc<[Arc<Stripe<T>>; STRIPES]>,
+    /// Each stripe leads here too, but in two more steps.
+    shared: Arc<Shared<T>>,
+}
 
 impl<T> Stripes<T> {
     pub(crate) fn new(value: T) -> Self {
         let shared = Arc::new(Shared { value, stripes: OnceLock::new() });
         let stripes = std::array::from_fn(|_| Arc::new(CacheLine(shared.clone())));
         shared.stripes.get_or_init(|| stripes.each_ref().map(Arc::downgrade));
-        Self(Arc::new(stripes))
+        Self { all: Arc::new(stripes), shared }
     }
 
     #[inline]
     pub(crate) fn local(&self) -> Local<T> {
-        Local(self.0[this_thread()].clone())
+        Local(self.all[this_thread()].clone())
     }
 
     /// Gives these stripes back for as long as someone else keeps them.
     #[cfg(feature = "metrics")]
     pub(crate) fn downgrade(&self) -> impl Fn() -> Option<Self> + use<T> {
-        let weak = Arc::downgrade(&self.0);
-        move || weak.upgrade().map(Self)
+        let weak = Arc::downgrade(&self.all);
+        move || weak.upgrade().map(|all| Self { shared: all[0].0.clone(), all })
     }
 
     /// How many [`Local`] references exist.
     pub(crate) fn locals(&self) -> usize {
-        self.0.iter().map(|stripe| Arc::strong_count(stripe) - 1).sum()
+        self.all.iter().map(|stripe| Arc::strong_count(stripe) - 1).sum()
     }
 }
 
 /// A reference to a `T` that is counted on the stripe of the thread that made it.
 pub(crate) struct Local<T>(Arc<Stripe<T>>);
+
+impl<T> Local<T> {
+    /// How many references its stripe has, this one included.
+    #[inline]
+    pub(crate) fn on_stripe(&self) -> usize {
+        Arc::strong_count(&self.0) - 1
+    }
+}
 
 impl<T> Clone for Local<T> {
     /// Once the [`Stripes`] are dropped, unused stripes go with them and clones share this one.
@@ -100,7 +112,7 @@ impl<T> Clone for Local<T> {
 
 impl<T> Clone for Stripes<T> {
     fn clone(&self) -> Self {
-        Self(self.0.clone())
+        Self { all: self.all.clone(), shared: self.shared.clone() }
     }
 }
 
@@ -108,7 +120,7 @@ impl<T> Deref for Stripes<T> {
     type Target = T;
     #[inline]
     fn deref(&self) -> &T {
-        &self.0[0].0.value
+        &self.shared.value
     }
 }
 

@@ -21,6 +21,7 @@ pub(super) struct Route {
     counts: PerThread<Counts>,
     stride: AtomicU64,
     tick_at: AtomicF64,
+    rests_until: AtomicF64,
     group: AtomicU8,
     modest: AtomicBool,
     quiet: AtomicBool,
@@ -41,6 +42,7 @@ impl Route {
             counts: PerThread::default(),
             stride: AtomicU64::new(1),
             tick_at: AtomicF64::new(f64::NEG_INFINITY),
+            rests_until: AtomicF64::new(f64::NEG_INFINITY),
             group: AtomicU8::new(NO_GROUP),
             modest: AtomicBool::new(false),
             quiet: AtomicBool::new(true),
@@ -61,7 +63,7 @@ impl Route {
     }
 
     /// Counts an admission, and says whether to time it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn arrive(&self) -> bool {
         self.counts.mine().arrived.fetch_add(1, Relaxed) & (self.stride.load(Relaxed) - 1) == 0
     }
@@ -96,12 +98,13 @@ impl Route {
     /// Never waits for the lock: whoever holds it will tick soon enough.
     #[inline]
     pub(super) fn tick(&self, now: f64) -> Option<Alarm> {
-        if now < self.tick_at.get() {
+        if now < self.tick_at.get() || now < self.rests_until.get() && self.depth() == 0 {
             return None;
         }
         let watch = &mut self.slow.try_lock().ok()?.watch;
         let alarm = watch.tick(self.flow(now));
         self.tick_at.set(now + watch.period());
+        self.rests_until.set(watch.rests_until(now));
         self.quiet.store(watch.is_quiet(), Relaxed);
         self.stride.store(watch.stride(), Relaxed);
         self.shortfall.set(if alarm.is_some_and(|alarm| alarm.strong) { watch.shortfall() } else { 0.0 });
@@ -115,6 +118,7 @@ impl Route {
 
     pub(super) fn leave(&self, now: f64, base: f64, parted: Option<(u8, f64)>, idle: bool) {
         lock(&self.slow).watch.resume(now, base, parted, idle);
+        self.rests_until.set(now);
         self.group.store(NO_GROUP, Relaxed);
     }
 

@@ -28,6 +28,8 @@ const QUIET: f64 = 6.0;
 /// Timing more requests a second than this adds cost and no knowledge.
 const ENOUGH_SAMPLES: f64 = 4000.0;
 const LONGEST_STRIDE: u64 = 16;
+/// A route at rest needs few samples. It notices a pile at most this many requests late.
+const RESTING_STRIDE: u64 = 4;
 
 /// A route's totals at one moment.
 #[derive(Clone, Copy, Debug)]
@@ -92,6 +94,8 @@ pub(super) struct Watch {
     /// Requests that failed or were cancelled before any real work.
     quick: u64,
     stride: u64,
+    /// At the last tick it knew its base and had nothing in flight but the request that ticked.
+    resting: bool,
     /// How much of the span of `usual_throughput` has been seen.
     warmth: f64,
     /// The flow and `quick` at earlier ticks.
@@ -104,13 +108,19 @@ impl Watch {
         self.baseline.overdue_after() / MARKS as f64
     }
 
+    /// Until when a request that finds no other in flight need not tick.
+    pub(super) fn rests_until(&self, now: f64) -> f64 {
+        if self.resting { now + self.baseline.overdue_after() } else { now }
+    }
+
     pub(super) fn is_quiet(&self) -> bool {
         self.usual_throughput * self.baseline.overdue_after() < QUIET
     }
 
     /// One request in this many is timed. It is a power of two.
     pub(super) fn stride(&self) -> u64 {
-        self.stride.max(1)
+        // The watch over all quiet routes needs every request of theirs.
+        self.stride.max(if self.resting && !self.is_quiet() { RESTING_STRIDE } else { 1 })
     }
 
     /// Takes in a timed request. `flow` gives the route's totals.
@@ -127,6 +137,7 @@ impl Watch {
     pub(super) fn resume(&mut self, now: f64, base: f64, parted: Option<(u8, f64)>, idle: bool) {
         self.baseline.resume(now, base);
         (self.parted, self.idle, self.piled_since) = (parted, idle, None);
+        self.resting = false;
         self.marks.clear();
     }
 
@@ -135,6 +146,7 @@ impl Watch {
         self.mark(now, span);
         let (base, sure, usual_throughput) =
             (self.baseline.base(), self.baseline.is_sure(), self.usual_throughput);
+        self.resting = sure && now.in_flight() <= 1;
         let plain = Alarm {
             base,
             sure,

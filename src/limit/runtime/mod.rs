@@ -41,6 +41,8 @@ pub(crate) struct Paced(Option<Box<Measured>>);
 struct Measured {
     runtime: Arc<Runtime>,
     claim: Claim,
+    /// When the current piece of the handler began.
+    began: f64,
     has_run: bool,
 }
 
@@ -70,9 +72,9 @@ impl Pacer {
     /// Asks for a slot. After [`Decision::Wait`], finish `poll_wait` and ask again.
     pub(crate) fn advance(&self, paced: &mut Paced, rank: Rank, now: f64) -> Decision {
         if paced.0.is_none() {
-            paced.0 = self
-                .runtime(now)
-                .map(|runtime| Box::new(Measured { runtime, claim: Claim::None, has_run: false }));
+            paced.0 = self.runtime(now).map(|runtime| {
+                Box::new(Measured { runtime, claim: Claim::None, began: now, has_run: false })
+            });
         }
         let Some(measured) = &mut paced.0 else { return Decision::Admit };
         let Runtime { limiter, batch, .. } = &*measured.runtime;
@@ -131,15 +133,18 @@ impl Paced {
         self.0.as_mut().map_or(Poll::Ready(()), |measured| measured.claim.poll_wait(cx))
     }
 
-    /// Runs a piece of the handler, and learns its cost.
     #[inline]
-    pub(crate) fn run<T>(&mut self, work: impl FnOnce() -> T) -> T {
-        let began = self.0.as_ref().map(|_| clock::now());
-        let output = work();
-        if let (Some(measured), Some(began)) = (&mut self.0, began) {
-            measured.end(began);
+    pub(crate) fn before_work(&mut self) {
+        if let Some(measured) = &mut self.0 {
+            measured.begin();
         }
-        output
+    }
+
+    #[inline]
+    pub(crate) fn after_work(&mut self) {
+        if let Some(measured) = &mut self.0 {
+            measured.end();
+        }
     }
 }
 
@@ -152,8 +157,16 @@ impl Measured {
         }
     }
 
-    fn end(&mut self, began: f64) {
-        lock(&self.runtime.batch).spend(clock::now() - began, !std::mem::replace(&mut self.has_run, true));
+    #[cold]
+    fn begin(&mut self) {
+        self.began = clock::now();
+    }
+
+    /// Learns the cost of a piece of the handler.
+    #[cold]
+    fn end(&mut self) {
+        lock(&self.runtime.batch)
+            .spend(clock::now() - self.began, !std::mem::replace(&mut self.has_run, true));
     }
 }
 

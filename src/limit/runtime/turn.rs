@@ -21,10 +21,10 @@ const MOST_REQUESTS: u32 = 64;
 /// Long turns this many seconds apart belong to one spell.
 const SPELL_GAP: f64 = 0.25;
 
-/// While requests come this many seconds apart or less, the clock is a large part of their cost.
-const BRISK: f64 = 20e-6;
-/// This many then pass between two readings of it, which is as late as a long turn is noticed.
-const UNTIMED: u8 = 3;
+/// The clock is a large part of a quick request's cost, so it is read about this many seconds apart.
+const READ_EVERY: f64 = 200e-6;
+/// At most this many pass between two readings, which is as late as a long turn is noticed.
+const UNTIMED: u8 = 15;
 
 /// The scheduler holds a clone until the turn ends or the runtime shuts down.
 #[derive(Debug)]
@@ -47,7 +47,8 @@ struct Turn {
     mark: Arc<Mark>,
     requests: Cell<u32>,
     timed_at: Cell<f64>,
-    /// How many more may pass untimed.
+    /// How many were let pass untimed at that reading, and how many more may.
+    allowed: Cell<u8>,
     untimed: Cell<u8>,
 }
 
@@ -55,7 +56,8 @@ thread_local! {
     static TURN: Turn = {
         let never = || AtomicF64::new(f64::NEG_INFINITY);
         let mark = Arc::new(Mark { began: never(), long_at: never(), short_at: never() });
-        Turn { mark, requests: Cell::new(0), timed_at: Cell::new(f64::NEG_INFINITY), untimed: Cell::new(0) }
+        let timed_at = Cell::new(f64::NEG_INFINITY);
+        Turn { mark, requests: Cell::new(0), timed_at, allowed: Cell::new(0), untimed: Cell::new(0) }
     };
 }
 
@@ -73,11 +75,12 @@ pub(super) fn passes_untimed() -> bool {
 /// Notes a request, and says whether the current turn is already long.
 #[inline]
 pub(super) fn is_long(now: f64) -> bool {
-    let check = |Turn { mark, requests, timed_at, untimed }: &Turn| {
+    let check = |Turn { mark, requests, timed_at, allowed, untimed }: &Turn| {
         let (age, gap) = (now - mark.began.get(), now - timed_at.replace(now));
         // No gap at all is a paused clock.
-        let brisk = gap > 0.0 && gap < BRISK * f64::from(UNTIMED + 1);
-        untimed.set(if brisk && age < LONG && now - mark.long_at.get() > SPELL_GAP { UNTIMED } else { 0 });
+        let brisk = gap > 0.0 && gap < READ_EVERY && age < LONG && now - mark.long_at.get() > SPELL_GAP;
+        allowed.set(if brisk { UNTIMED.min(allowed.get() + 1) } else { allowed.get() / 4 });
+        untimed.set(if brisk { allowed.get() } else { 0 });
         // A negative age is from another runtime's paused clock.
         if (0.0..MARK_EVERY).contains(&age) {
             requests.set(requests.get().saturating_add(1));
