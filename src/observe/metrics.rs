@@ -44,6 +44,9 @@ const GAUGES: [Reading; 9] = [
     ("tower_shed_ramp_ratio", "The share that slow start admits", |s| s.ramp_share),
 ];
 
+/// A metric's name, its layer, and for a pressure, the gauge's own name.
+type Series = (&'static str, &'static str, Option<&'static str>);
+
 type Upgrade = Box<dyn Fn() -> Option<Stripes<Observer>> + Send>;
 
 /// One thread for all layers, from the first request until the last layer is dropped.
@@ -56,32 +59,41 @@ impl Publisher {
     fn start() -> Self {
         let layers = Arc::<Mutex<Vec<Upgrade>>>::default();
         let shared = layers.clone();
+        let mut published = BTreeMap::new();
         let job = move || {
             let mut alive = Vec::new();
             lock(&shared).retain(|upgrade| upgrade().map(|observer| alive.push(observer)).is_some());
-            publish(alive.iter().map(Stripes::readings));
+            let values = merge(alive.iter().map(Stripes::readings));
+            // A recorder cannot forget a gauge, so one that is now unknown says so.
+            let unknown = published.keys().filter(|series| !values.contains_key(series));
+            unknown.for_each(|&series| publish(series, f64::NAN));
+            values.iter().for_each(|(&series, &value)| publish(series, value));
+            published = values;
         };
         Self { layers, _sampler: Sampler::start("metrics", Duration::from_secs(1), job) }
     }
 }
 
 /// Layers with one name add up if the reading is a count, and otherwise give their greatest.
-fn publish(snapshots: impl Iterator<Item = Snapshot>) {
+fn merge(snapshots: impl Iterator<Item = Snapshot>) -> BTreeMap<Series, f64> {
     let mut values = BTreeMap::new();
     for snapshot in snapshots {
         for (name, _, read) in GAUGES {
             let Some(value) = read(&snapshot) else { continue };
             let adds = ["flight", "queued", "limit"].iter().any(|count| name.ends_with(count));
-            let merged: &mut f64 = values.entry((name, snapshot.layer)).or_default();
+            let merged: &mut f64 = values.entry((name, snapshot.layer, None)).or_default();
             *merged = if adds { *merged + value } else { merged.max(value) };
         }
-        for (&name, &value) in &snapshot.gauges {
-            gauge!(PRESSURE, "layer" => snapshot.layer, "gauge" => name).set(value);
-        }
+        let pressures = snapshot.gauges.iter();
+        values.extend(pressures.map(|(&gauge, &value)| ((PRESSURE, snapshot.layer, Some(gauge)), value)));
     }
-    for ((name, layer), value) in values {
-        gauge!(name, "layer" => layer).set(value);
-    }
+    values
+}
+
+fn publish((name, layer, gauge): Series, value: f64) {
+    let labels =
+        [Label::new("layer", layer)].into_iter().chain(gauge.map(|gauge| Label::new("gauge", gauge)));
+    gauge!(name, labels.collect::<Vec<_>>()).set(value);
 }
 
 fn labels(observer: &Stripes<Observer>, route: RouteId, tier: Priority) -> Vec<Label> {

@@ -120,14 +120,6 @@ fn optional_stops_short_and_a_reserve_is_for_critical_alone() {
 }
 
 #[test]
-fn the_adaptive_ceiling_counts_until_the_head() {
-    let app = App::new(ConcurrencyLayer::adaptive().ceiling(2));
-    let _streams = [(); 3].map(|()| app.answer(get("/stream")));
-    let mut calls = [(); 3].map(|()| app.send(get("/hold")));
-    assert_eq!(calls.each_mut().map(Call::outcome), ["pending", "pending", "concurrency_limit"]);
-}
-
-#[test]
 fn a_limiter_works_without_http_or_a_runtime_and_is_shared_with_a_layer() {
     let limiter = Limiter::new(2);
     let app = App::new(ConcurrencyLayer::from(limiter.clone()));

@@ -61,7 +61,14 @@ async fn a_malformed_header_is_no_deadline() {
             assert_eq!(left(&layer, &[(name, value)]), None, "{name}: {value}");
         }
     }
-    for header in [(EPOCH, "0"), (ENVOY, "0"), (GRPC, "100"), (GRPC, "100000000n"), (CONNECT, "1m")] {
+    for header in [
+        (EPOCH, "0"),
+        (ENVOY, "0"),
+        (GRPC, "100"),
+        (GRPC, "100000000n"),
+        (CONNECT, "1m"),
+        (EPOCH, "1,798,761,600,000"),
+    ] {
         assert_eq!(left(&layer, &[header]), None, "{header:?}");
     }
 }

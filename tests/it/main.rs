@@ -3,6 +3,7 @@
 mod support;
 
 mod adaptive;
+mod ceiling;
 mod concurrency;
 mod deadline;
 mod fallback;

@@ -12,9 +12,10 @@ fn metrics_reach_the_recorder() {
     alone("telemetry::metrics_reach_the_recorder", || {
         let prometheus = metrics_exporter_prometheus::PrometheusBuilder::new().install_recorder().unwrap();
         paused().block_on(async {
+            let pressure = gauge_at(75.0).max_age(Duration::MAX);
             let layer = ShedLayer::new()
                 .name("api")
-                .priority(PriorityLayer::new().pressure(gauge_at(75.0)))
+                .priority(PriorityLayer::new().pressure(pressure.clone()))
                 .deadline(DeadlineLayer::new())
                 .concurrency(ConcurrencyLayer::new(1));
             let app = App::new(&layer);
@@ -35,10 +36,13 @@ fn metrics_reach_the_recorder() {
                 r#"cancelled_total{layer="api"} 1"#,
                 r#"limit{layer="api"} 1"#,
                 r#"in_flight{layer="api"} 1"#,
+                r#"gauge_ratio{layer="api",gauge="low_priority"} 0.75"#,
             ];
             for line in expected.map(|line| format!("tower_shed_{line}\n")) {
                 until(&line, || prometheus.render().contains(&line)).await;
             }
+            pressure.set(f64::NAN);
+            until("it is unknown", || prometheus.render().contains(r#"gauge="low_priority"} NaN"#)).await;
         });
     });
 }

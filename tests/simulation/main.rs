@@ -2,6 +2,7 @@
 #![cfg(feature = "axum")]
 
 mod faults;
+mod healthy;
 mod model;
 
 use model::{Clients, Kind, Outcome, Phase, Resource, Route, Workload, draw};
@@ -75,30 +76,6 @@ fn a_full_dependency_is_told_from_a_slow_one() {
 }
 
 #[test]
-fn new_routes_of_very_different_speeds_are_left_alone() {
-    let mut workload = Workload::simple(Kind::Wide, 1, 0.002, [Phase::new(3.0, 1.0)]);
-    workload.routes.push(Route::new(0, 200.0, 0.2));
-    assert_eq!(shed(&workload).on_time(), 1.0);
-}
-
-#[test]
-fn long_polls_of_any_length_share_a_route_with_short_calls() {
-    for (sigma, patience) in [(0.1, None), (1.2, None), (0.1, Some(15.0)), (0.1, Some(8.0))] {
-        let mut workload =
-            Workload { sigma, paths: 1, ..Workload::simple(Kind::Wide, 1, 0.02, [Phase::new(50.0, 1.0)]) };
-        workload.routes.push(Route { patience, ..Route::new(0, 100.0, 20.0) });
-        let outcome = shed(&workload);
-        assert_eq!(outcome.refused(), 0.0, "{sigma} {patience:?}");
-        // Polls of very mixed lengths look like slow work at first, and the experiment delays others.
-        assert!(
-            sigma > 1.0 || outcome.route(0).on_time() > 0.99,
-            "{patience:?}: {}",
-            outcome.route(0).on_time()
-        );
-    }
-}
-
-#[test]
 fn a_cold_start_into_overload_finds_the_limit() {
     assert!(shed(&Workload::simple(Kind::Pool, 5, 0.02, [Phase::new(8.0, 4.0)])).goodput() > 0.9);
 }
@@ -159,4 +136,21 @@ fn a_closed_loop_is_shed_only_when_everyone_is_late() {
     assert!(few.on_time() > 0.97, "{}", few.on_time());
     let late = closed(160).during(5.0..8.0).delay(0.9);
     assert!(late < 0.2, "{late}");
+}
+
+#[test]
+fn routes_that_begin_in_a_queue_join_its_limit() {
+    let phases = [Phase::new(3.0, 0.02).unscored(), Phase::new(8.0, 1.0)];
+    let mut workload =
+        Workload { clients: Clients::Closed(100), ..Workload::simple(Kind::Pool, 2, 0.02, phases) };
+    workload.routes = vec![Route::new(0, 20.0, 0.02); 5];
+    let late = shed(&workload).during(8.0..11.0).delay(0.9);
+    assert!(late < 0.2, "{late}");
+}
+
+#[test]
+fn a_request_for_a_long_handler_waits_for_about_one_other() {
+    let outcome = shed(&Workload::simple(Kind::Runtime, 1, 0.02, surge(4.0)));
+    let delay = outcome.during(4.0..11.0).delay(0.5);
+    assert!(outcome.goodput() > 0.95 && delay < 0.015, "{} after {delay}", outcome.goodput());
 }

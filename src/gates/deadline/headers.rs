@@ -43,6 +43,11 @@ impl Format {
         }
     }
 
+    /// Whether one of several items is a piece of a time that was written with thousands separators.
+    pub(super) fn is_fragment(self, text: &[u8]) -> bool {
+        matches!(self, Self::Epoch) && text.len() <= 3
+    }
+
     pub(super) fn parse(self, text: &[u8]) -> Option<Limit> {
         let millis = || number(text).map(Duration::from_millis);
         match self {

@@ -128,9 +128,12 @@ impl DeadlineGate {
             Limit::At(at) => at.saturating_add(self.skew).saturating_sub(unix_now),
             Limit::Within(budget) => budget.saturating_sub(spent),
         };
-        let limits = self
-            .named(head)
-            .flat_map(|(name, format)| head.items(name).filter_map(move |item| format.parse(item)));
+        let limits = self.named(head).flat_map(|(name, format)| {
+            let several = head.items(name).nth(1).is_some();
+            head.items(name)
+                .filter(move |item| !(several && format.is_fragment(item)))
+                .filter_map(move |item| format.parse(item))
+        });
         let budget = |budget: Option<Duration>| budget.map(Limit::Within).map(left);
         let asked = limits.map(left).min().or(budget(self.default_budget));
         let outer = head.extensions.get::<Deadline>().filter(|outer| outer.enforced).map(Deadline::remaining);

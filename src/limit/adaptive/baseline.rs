@@ -61,7 +61,7 @@ impl Baseline {
     }
 
     pub(super) fn is_sure(&self) -> bool {
-        self.weight >= NEW.max(self.calm as f64)
+        self.weight >= NEW.max(self.calm.min(FIRST_COHORT) as f64)
     }
 
     /// The latency that raises no eyebrow.

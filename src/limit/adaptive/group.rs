@@ -10,7 +10,7 @@ use super::lease::Lease;
 use super::members::{Member, Members};
 use super::round::Round;
 use super::watch::Alarm;
-use super::{Outcome, RouteId, Sample, slack};
+use super::{Outcome, RouteId, Sample, on_target, slack};
 use crate::limit::queue::Doubt;
 
 /// A limit that nobody has waited for in this long, and this many latencies, is dropped.
@@ -18,6 +18,8 @@ const UNUSED: (f64, f64) = (2.0, 10.0);
 /// A request that takes this long, and this many latencies, is idle or hung.
 const LEASE: (f64, f64) = (1.0, 10.0);
 
+/// A route is past its first requests after this many latencies.
+const SEASONED: f64 = 5.0;
 /// A route with less than this share of the group's delay waits for something else. The first
 /// is for the onset, when delays are changing fast.
 const ALIKE: (f64, f64) = (0.08, 0.3);
@@ -75,13 +77,15 @@ pub(super) struct Moment {
 
 impl Group {
     pub(super) fn new(Moment { now, held, .. }: Moment, alarm: &Alarm) -> Self {
+        // A base from a route's very first requests may hold the queue that they made together.
+        let seasoned = alarm.sure && now - alarm.born > SEASONED * alarm.latency;
         Self {
             members: Members::default(),
             parent: alarm.parted_from,
             keep_together: 0,
             baffled: false,
             modest: None,
-            law: Law::new(alarm.sure, alarm.surge),
+            law: Law::new(seasoned, alarm.surge),
             drain: Drain::new(now),
             lease: Lease::new(now, held),
             round: None,
@@ -135,7 +139,7 @@ impl Group {
         if alarm.drowning {
             self.law.recover(true);
         }
-        let fits = (alarm.throughput * (base + slack(base))).max(alarm.usual_throughput * base * 1.25);
+        let fits = (alarm.throughput * on_target(base)).max(alarm.usual_throughput * base * 1.25);
         let (least, most) = match (alarm.drowning, self.trusting) {
             (true, _) => (0.0, DROWNING_LIMIT),
             (_, true) => FIRST_LIMIT,

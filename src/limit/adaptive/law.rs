@@ -4,8 +4,8 @@
 //! the limit, and see throughput fall while latency stays. If latency falls instead, the excess was
 //! queueing. No finding lifts the limit at a stroke, so a wrong one costs a round and not a flood.
 
+use super::on_target;
 use super::round::Point;
-use super::slack;
 
 /// A probe cuts to this share, which is a little below what the bottleneck can run at once.
 const PROBE: f64 = 0.6;
@@ -121,8 +121,7 @@ impl Law {
     }
 
     pub(super) fn target(&self, usual: f64) -> f64 {
-        let base = self.stretch * usual;
-        base + slack(base)
+        on_target(self.stretch * usual)
     }
 
     /// Whether the limit has yet to get a grip on the latency.
@@ -234,8 +233,8 @@ impl Law {
 
     /// Cuts to where latency would be on target if the base had this stretch, at most.
     fn descend(&mut self, at: Point, stretch: f64) {
-        let base = self.stretch.min(stretch) * at.usual;
-        self.cut(at, ((base + slack(base)) / at.latency).clamp(DEEP, PROBE), Aim::Descend);
+        let target = on_target(self.stretch.min(stretch) * at.usual);
+        self.cut(at, (target / at.latency).clamp(DEEP, PROBE), Aim::Descend);
     }
 
     fn climb(&mut self, at: Point, at_least: f64) {

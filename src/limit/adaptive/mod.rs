@@ -34,9 +34,15 @@ use control::Control;
 use route::Route;
 use std::sync::atomic::Ordering::Relaxed;
 
-/// The queueing that a limit leaves at the bottleneck, in seconds, to keep it busy.
+/// The queueing that is of no concern, in seconds.
 fn slack(base: f64) -> f64 {
     (0.4 * base).max(0.02)
+}
+
+/// The latency that a limit aims at. It leaves some queueing, to keep the bottleneck busy, but a
+/// smaller share where that would be long enough for callers to notice.
+fn on_target(base: f64) -> f64 {
+    base + slack(base).min(0.03 + 0.2 * base)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
