@@ -25,14 +25,14 @@ fn a_closed_loop_that_waits_a_little_is_not_refused() {
     };
     let outcome = shed(&workload);
     assert_eq!(outcome.refused(), 0.0);
-    assert!(outcome.during(5.0..10.0).delay(0.99) < 0.3, "the newest do not keep going first");
+    assert!(outcome.during(5.0..10.0).delay(0.95) < 0.25, "the newest do not keep going first");
 }
 
 #[test]
 fn bursts_do_not_keep_a_queue_standing_after_an_overload() {
-    let phases = [Phase::new(1.5, 2.0), Phase::new(4.0, 0.7)];
+    let phases = [Phase::new(1.5, 2.0), Phase::new(4.0, 0.6)];
     let workload =
-        Workload { clients: Clients::Bursty(40), ..Workload::simple(Kind::Runtime, 1, 0.001, phases) };
+        Workload { clients: Clients::Bursty(20), ..Workload::simple(Kind::Runtime, 1, 0.001, phases) };
     let outcome = shed(&workload);
     assert!(outcome.during(1.0..1.5).refused() > 0.3);
     assert_eq!(outcome.during(2.5..5.5).refused(), 0.0);

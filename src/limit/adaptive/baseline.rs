@@ -147,9 +147,8 @@ impl Baseline {
 
     /// Takes in the base that a limit found.
     pub(super) fn resume(&mut self, now: f64, base: f64) {
-        if self.is_sure() {
-            self.base = self.base.min(base);
-        }
+        // A new base has just been shown up, and would only raise the same alarm again.
+        self.base = if self.is_sure() { self.base.min(base) } else { base };
         (self.tolerated, self.recent, self.lately) = (Some((base, now)), base, base);
         self.ripe = true;
         (self.prompt_at, self.late_in_a_row, self.lost) = (now, 0, 0.0);

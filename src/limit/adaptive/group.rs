@@ -63,6 +63,8 @@ pub(super) struct Group {
     gap: f64,
     ended_at: f64,
     bound_at: f64,
+    /// Slots in use at the last tick.
+    held: usize,
 }
 
 /// The limiter's state at an event.
@@ -99,6 +101,7 @@ impl Group {
             gap: alarm.latency / alarm.in_flight.max(1) as f64,
             ended_at: now,
             bound_at: now,
+            held,
         }
     }
 
@@ -285,6 +288,11 @@ impl Group {
             self.law.accept(1.25 * latency, self.usual);
             self.law.last = self.drain.point();
             (self.young, self.round) = (false, None);
+        }
+        // Only the queue's patience lets in more than the limit. No round would ever start then.
+        let grew = at.held > std::mem::replace(&mut self.held, at.held);
+        if grew && !self.young && self.round.is_none() && at.held > self.law.limit() + self.lease.expired {
+            self.law.give_way(self.in_flight(at));
         }
         self.end_round(now);
         if self.round.is_none() && self.in_flight(at) <= self.law.limit() {

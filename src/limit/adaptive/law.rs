@@ -157,6 +157,13 @@ impl Law {
         (self.aim, self.suspect) = (Aim::Climb, true);
     }
 
+    /// The experiment has kept requests waiting too long, and this many are in flight despite it.
+    pub(super) fn give_way(&mut self, in_flight: usize) {
+        if !self.firm {
+            (self.limit, self.aim) = (self.bold().max(in_flight as f64), Aim::Climb);
+        }
+    }
+
     /// Routes that were not under the limit have been filling the bottleneck, so the rounds so far
     /// showed nothing.
     pub(super) fn start_over(&mut self) {
@@ -183,7 +190,12 @@ impl Law {
         if telling && at.bound > 0.5 && error > 0.0 {
             // The slowest are the likeliest to be caught in a backlog, which so proves nothing alone.
             let most = if self.rounds == 1 && !self.surge { 0.75 * PROOF } else { f64::INFINITY };
-            self.weigh(most.min((followed.clamp(0.0, 1.0) - 0.5) / error.max(0.15).powi(2)));
+            // Bases that are out of date turn a change in the mix of routes into one of stretch. So
+            // the plain latency must have followed too.
+            let plain = Point { usual: last.usual, ..at }.followed(&last).0;
+            self.weigh(
+                most.min((followed.min(plain.max(0.5)).clamp(0.0, 1.0) - 0.5) / error.max(0.15).powi(2)),
+            );
         }
         match was {
             _ if at.failing => {

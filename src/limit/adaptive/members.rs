@@ -99,12 +99,16 @@ impl Members {
         }
     }
 
-    /// Hands every route back, with its base at this stretch.
+    /// Hands every route back, with its base at this stretch, or if that was new, with what it took.
     pub(super) fn let_go(&mut self, stretch: f64, idle: bool) {
         let routes = std::mem::take(&mut self.routes).into_iter();
         self.leaving.extend(routes.map(|(route, member)| Leaver {
             route,
-            base: member.base * stretch,
+            base: if !member.sure && !idle && member.latency.count >= KNOWN {
+                member.latency.get()
+            } else {
+                member.base * stretch
+            },
             parted: None,
             idle,
         }));
