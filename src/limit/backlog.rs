@@ -32,7 +32,7 @@ pub(super) struct Reading {
     pub(super) look: f64,
     /// Whether the limit is known to be right, so that a growing queue means overload.
     pub(super) firm: bool,
-    /// Growth now is not even to be remembered.
+    /// This look does not count toward standing.
     pub(super) excused: bool,
 }
 
@@ -60,7 +60,9 @@ pub(super) struct Trend {
     rises: u32,
     /// The last look found it neither longer than ever nor late.
     level: bool,
+    /// Looks in a row that found it late, or else not.
     late_looks: u32,
+    timely_looks: u32,
     size_when_late: usize,
 }
 
@@ -71,9 +73,7 @@ impl Backlog {
                 if at.wait > at.target
                     && (at.len as f64 * at.wait >= LONG * at.target && at.len >= 4 || at.full) =>
             {
-                let (first, size, highest) = (at.len, at.len, at.len);
-                let (began, looked_at) = (at.now, at.now);
-                *self = Self::Long(Trend { first, size, highest, began, looked_at, ..Trend::default() });
+                *self = Self::Long(Trend::starting(at));
             }
             Self::Long(trend) if at.len == 0 || at.wait <= at.target && trend.lost == 0 => {
                 *self = Self::Short
@@ -143,6 +143,10 @@ impl Backlog {
 }
 
 impl Trend {
+    fn starting(Reading { now, len, .. }: Reading) -> Self {
+        Self { first: len, size: len, highest: len, began: now, looked_at: now, ..Self::default() }
+    }
+
     fn stands(&mut self, at: Reading) -> bool {
         self.size = at.len + self.lost;
         if at.now - self.looked_at < at.look {
@@ -155,6 +159,12 @@ impl Trend {
         // Not the wait of the oldest, which grows even in a level queue while the newest go first.
         let late = self.size as f64 * (at.now - self.began) >= LATE * at.look * self.served as f64;
         self.level = !rose && !late;
+        self.timely_looks = if late { 0 } else { self.timely_looks + 1 };
+        if self.timely_looks > LATE_LOOKS {
+            // The odd caller who gives up would otherwise add up to an overload.
+            *self = Self::starting(at);
+            return false;
+        }
         if !late || self.size < self.size_when_late * 7 / 8 {
             self.late_looks = 0;
         }

@@ -1,5 +1,5 @@
 use super::slots::Slots;
-use super::{Claim, Queue, Rank};
+use super::{Claim, Queue, Rank, Rules};
 use crate::setting::{at_least_one, or_panic, share};
 use crate::util::{Local, Stripes};
 use crate::{Decision, Priority, Reason, Snapshot};
@@ -30,6 +30,11 @@ impl Limiter {
     #[track_caller]
     pub fn new(limit: usize) -> Self {
         Self(Stripes::new(Slots::new(or_panic(at_least_one("limit", limit)))))
+    }
+
+    /// A limit with the queue of the runtime-delay gate and of the adaptive limit.
+    pub(super) fn self_sizing(limit: usize) -> Self {
+        Self::new(limit).queue(Queue(Rules::SELF_SIZING))
     }
 
     /// Lets [`acquire`](Self::acquire) wait for a permit.

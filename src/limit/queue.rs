@@ -30,7 +30,6 @@ pub(crate) struct Rules {
 }
 
 impl Rules {
-    /// The queue of the runtime-delay gate and of the adaptive limit.
     pub(super) const SELF_SIZING: Self =
         Self { length: 10_000, max_wait: 5.0, policy: DropPolicy::Oldest, fifo: false, self_sizing: true };
 }
@@ -71,6 +70,8 @@ pub(super) struct Waiters {
     gap: f64,
     grants: u8,
     granted_at: f64,
+    /// That grant left nobody waiting.
+    caught_up: bool,
 }
 
 impl Waiters {
@@ -86,6 +87,7 @@ impl Waiters {
             gap: 0.0,
             grants: 0,
             granted_at: 0.0,
+            caught_up: false,
         }
     }
 
@@ -179,9 +181,12 @@ impl Waiters {
     }
 
     pub(super) fn push(&mut self, rank: Rank, now: f64) -> usize {
-        if self.len() == 0 {
-            let rested = (now - std::mem::replace(&mut self.granted_at, now)) / self.gap;
+        if std::mem::take(&mut self.caught_up) {
+            let rested = (now - self.granted_at) / self.gap;
             self.backlogs.iter_mut().for_each(|backlog| backlog.rest(rested));
+        }
+        if self.len() == 0 {
+            self.granted_at = now;
         }
         self.line.push(rank, Waiter { since: now, waker: None, verdict: None })
     }
@@ -209,7 +214,7 @@ impl Waiters {
         }
         self.grants = (self.grants + 1).min(64);
         self.gap += (now - self.granted_at - self.gap) / f64::from(self.grants);
-        self.granted_at = now;
+        (self.granted_at, self.caught_up) = (now, self.len() == 0);
     }
 
     /// Ends the wait of one who is still in line.

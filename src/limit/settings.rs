@@ -1,5 +1,5 @@
 use super::Rules;
-use crate::setting::{at_least_one, or_panic, require};
+use crate::setting::{at_least_one, not_zero, or_panic};
 use std::time::Duration;
 
 /// Which request a full [`Queue`] refuses.
@@ -57,7 +57,7 @@ impl Queue {
     /// If it is zero.
     #[track_caller]
     pub fn max_wait(mut self, wait: Duration) -> Self {
-        self.0.max_wait = or_panic(require("max_wait", wait, !wait.is_zero(), "above zero")).as_secs_f64();
+        self.0.max_wait = or_panic(not_zero("max_wait", wait)).as_secs_f64();
         self
     }
 

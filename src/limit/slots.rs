@@ -29,6 +29,8 @@ pub(super) struct Slots {
     caps: [AtomicU64; 3],
     /// The queue's length, or 0 if there is none.
     room: AtomicU64,
+    /// How many have been let in past a limit that was in doubt.
+    spilled: AtomicU64,
     locked: Mutex<Locked>,
 }
 
@@ -56,6 +58,7 @@ impl Slots {
             word: Word(AtomicU64::new(0)),
             caps: std::array::from_fn(|_| AtomicU64::new(0)),
             room: AtomicU64::new(0),
+            spilled: AtomicU64::new(0),
             locked: Mutex::new(Locked { waiters: Waiters::new(limit), reserve: 0.0, flagged: false }),
         };
         slots.set_limit(limit);
@@ -78,6 +81,10 @@ impl Slots {
 
     pub(super) fn has_waiters(&self) -> bool {
         self.word.0.load(Relaxed) & WAITING != 0
+    }
+
+    pub(super) fn spilled(&self) -> u64 {
+        self.spilled.load(Relaxed)
     }
 
     /// The queue's length and its longest wait.
@@ -186,6 +193,7 @@ impl Slots {
     fn expel(&self, waiters: &mut Waiters, ticket: usize, reason: Reason, now: f64) {
         if waiters.doubt.is_some_and(|doubt| doubt.spills || reason == Reason::QueueTimeout) {
             self.word.0.fetch_add(1, AcqRel);
+            self.spilled.fetch_add(1, Relaxed);
             waiters.settle(ticket, Ok(()), now);
         } else {
             waiters.settle(ticket, Err(reason), now);

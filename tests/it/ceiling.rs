@@ -61,3 +61,34 @@ fn it_is_one_bound_over_all_threads_and_can_be_lowered() {
     let rest = on_a_new_thread(&all);
     assert_eq!((rest.len(), on_a_new_thread(&all).len()), (520, 0));
 }
+
+#[tokio::test(start_paused = true)]
+async fn nor_is_the_last_tenth_for_an_unlimited_path() {
+    let layer = ConcurrencyLayer::adaptive().unlimited("/hold").ceiling(100);
+    let app = App::new(layer.route_key(|head| Some(head.path())));
+    assert_eq!(["/a", "/a", "/b", "/b"].map(|path| app.ask(get(path))), ["200"; 4]);
+    let polls = fill(&app, "/hold", Important);
+    assert_eq!((polls.len(), &*app.ask(get("/a"))), (90, "200"));
+}
+
+#[test]
+fn threads_that_race_for_the_last_places_fill_them_exactly() {
+    for (ceiling, rounds) in [(1, 2000), (41, 100)] {
+        let layer = ConcurrencyLayer::adaptive().unlimited("/hold").ceiling(ceiling);
+        let barrier = std::sync::Barrier::new(3);
+        let race = || {
+            let app = App::new(&layer);
+            let round = |_| {
+                barrier.wait();
+                let admitted = fill(&app, "/hold", Critical);
+                barrier.wait();
+                admitted.len()
+            };
+            (0..rounds).map(round).collect::<Vec<_>>()
+        };
+        let [a, b, c] = std::thread::scope(|scope| {
+            [(); 3].map(|()| scope.spawn(race)).map(|thread| thread.join().unwrap())
+        });
+        (0..rounds).for_each(|round| assert_eq!(a[round] + b[round] + c[round], ceiling));
+    }
+}

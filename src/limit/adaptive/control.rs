@@ -6,8 +6,8 @@ use super::route::Route;
 use super::watch::Alarm;
 use super::{RouteId, Sample};
 use crate::Snapshot;
+use crate::limit::Limiter;
 use crate::limit::queue::Doubt;
-use crate::limit::{Limiter, Rules};
 use crate::request::PerRoute;
 use crate::util::{AtomicF64, lock};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
@@ -192,15 +192,13 @@ impl Control {
 impl Place {
     fn moment(&self, now: f64) -> Moment {
         let waiting = if self.limiter.0.has_waiters() { self.limiter.0.queued().0 } else { 0 };
-        Moment { now, held: self.running.load(Relaxed), waiting }
+        Moment { now, held: self.running.load(Relaxed), waiting, spilled: self.limiter.0.spilled() }
     }
 
     fn new(index: u8) -> Box<Self> {
-        let limiter = Limiter::new(1);
-        limiter.0.set_rules(Rules::SELF_SIZING);
         Box::new(Self {
             index,
-            limiter,
+            limiter: Limiter::self_sizing(1),
             running: AtomicUsize::new(0),
             firm: AtomicBool::new(false),
             tick_at: AtomicF64::new(f64::NEG_INFINITY),

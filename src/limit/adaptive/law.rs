@@ -4,8 +4,8 @@
 //! the limit, and see throughput fall while latency stays. If latency falls instead, the excess was
 //! queueing. No finding lifts the limit at a stroke, so a wrong one costs a round and not a flood.
 
-use super::on_target;
 use super::round::Point;
+use super::{on_target, room_for};
 
 /// A probe cuts to this share, which is a little below what the bottleneck can run at once.
 const PROBE: f64 = 0.6;
@@ -112,7 +112,7 @@ impl Law {
     pub(super) fn narrow(&mut self, throughput: f64, usual: f64) {
         self.weigh(PROOF / 2.0);
         self.limit =
-            self.limit.min((throughput * self.target(usual)).max(1.25 * self.usual_throughput * usual));
+            self.limit.min((throughput * self.target(usual)).max(room_for(self.usual_throughput, usual)));
     }
 
     /// Whether any experiment so far has pointed to a bottleneck.

@@ -45,6 +45,11 @@ fn on_target(base: f64) -> f64 {
     base + slack(base).min(0.03 + 0.2 * base)
 }
 
+/// A limit that lets this many a second through at this latency, chance included.
+fn room_for(throughput: f64, latency: f64) -> f64 {
+    1.25 * throughput * latency
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Outcome {
     Served,
@@ -102,7 +107,7 @@ impl Adaptive {
         self.0.ceiling.set_limit(ceiling);
     }
 
-    /// Asks for admission. After [`Decision::Wait`], finish `poll_wait` and ask again.
+    /// Asks for admission. After [`Decision::Wait`], finish `poll_slot` and ask again.
     #[inline(always)]
     pub(crate) fn advance(
         &self,
@@ -121,7 +126,9 @@ impl Adaptive {
         if !matches!(decision, Decision::Admit) {
             return decision;
         }
-        ticket.shared = shared.ceiling.enter(&self.0, asking.tier, || route.flow(0.0).in_flight());
+        // Unlimited requests are not counted by route, and are the likeliest to hang.
+        let own = || if asking.unlimited { u64::MAX } else { route.flow(0.0).in_flight() };
+        ticket.shared = shared.ceiling.enter(&self.0, asking.tier, own);
         if ticket.shared.is_none() {
             return Decision::Refuse(Reason::ConcurrencyLimit);
         }

@@ -20,8 +20,8 @@ pub(crate) struct Ticket {
     pub(super) claim: Claim,
     began: f64,
     depth: u16,
-    /// Its place among the requests of all quiet routes, if it is counted there too.
-    quiet_place: Option<NonZeroU16>,
+    /// Which it is among those in flight on all quiet routes, if it is counted there too.
+    nth_quiet: Option<NonZeroU16>,
     route: RouteId,
     /// The group that `claim` is on.
     group: u8,
@@ -44,7 +44,7 @@ impl Default for Ticket {
     fn default() -> Self {
         const {
             let (claim, notice) = (Claim::None, Notice::None);
-            Self { shared: None, claim, began: 0.0, depth: 0, quiet_place: None, route: 0, group: 0, notice }
+            Self { shared: None, claim, began: 0.0, depth: 0, nth_quiet: None, route: 0, group: 0, notice }
         }
     }
 }
@@ -97,7 +97,7 @@ impl Ticket {
         if self.has_slot() {
             shared.control.place(self.group).map(|place| place.running.fetch_add(1, Relaxed));
         } else if route.is_quiet() && !observing {
-            self.quiet_place = Some(NonZeroU16::MIN.saturating_add(shared.control.quiet.arrive(now)));
+            self.nth_quiet = Some(NonZeroU16::MIN.saturating_add(shared.control.quiet.arrive(now)));
         }
         self.watch(shared, route, now);
     }
@@ -134,8 +134,8 @@ impl Ticket {
     fn report(&self, shared: &Shared, route: &Route, outcome: Outcome) {
         let now = clock::now();
         let sample = Sample { latency: now - self.began, depth: self.depth, outcome };
-        if let Some(place) = self.quiet_place {
-            shared.control.quiet.end(now, Sample { depth: place.get() - 1, ..sample });
+        if let Some(nth) = self.nth_quiet {
+            shared.control.quiet.end(now, Sample { depth: nth.get() - 1, ..sample });
         }
         let sample = Some(sample).filter(|_| self.notice != Notice::Counted);
         match (self.has_slot().then_some(self.group).or(route.group()), sample) {

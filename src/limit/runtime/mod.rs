@@ -2,8 +2,9 @@
 //!
 //! Handlers that compute keep the number in flight at the number of workers, and their backlog
 //! waits in the run queue and the sockets. So once a turn of the event loop has been long, further
-//! requests need a slot, and a slot comes back only when the turn in which it was used ends. Each
-//! turn then starts one batch of work and reads every socket, and the rest wait in our queue.
+//! requests need a slot, and a slot comes back only when its turn has ended and the sockets have
+//! been read. The loop then alternates between one batch of work and all reading, and the rest wait
+//! in our queue.
 
 mod batch;
 mod turn;
@@ -19,7 +20,7 @@ use tokio::runtime::{Handle, Id};
 
 #[derive(Debug, Default)]
 pub(crate) struct Pacer {
-    /// Someone was waiting when last seen, so newcomers may not go ahead.
+    /// Someone was waiting for some runtime when last seen, so newcomers may not go ahead.
     crowded: AtomicBool,
     /// A thread-per-core server has one layer on many runtimes, each with its own backlog.
     runtimes: Mutex<Vec<Arc<Runtime>>>,
@@ -85,7 +86,8 @@ impl Pacer {
             } else {
                 measured.claim.advance(limiter, rank)
             };
-        self.crowded.store(limiter.0.has_waiters(), Relaxed);
+        let elsewhere = || lock(&self.runtimes).iter().any(|runtime| runtime.limiter.0.has_waiters());
+        self.crowded.store(limiter.0.has_waiters() || elsewhere(), Relaxed);
         if decision == Decision::Admit {
             // At once, so that a request which goes on to wait for something else holds up nobody.
             measured.use_slot();
@@ -105,12 +107,10 @@ impl Pacer {
             return Some(known.clone());
         }
         let workers = handle.metrics().num_workers();
-        let limiter = Limiter::new(workers);
-        limiter.0.set_rules(Rules::SELF_SIZING);
         runtimes.push(Arc::new(Runtime {
             id: handle.id(),
             workers,
-            limiter,
+            limiter: Limiter::self_sizing(workers),
             batch: Mutex::new(Batch::new(now)),
         }));
         runtimes.last().cloned()
@@ -149,7 +149,7 @@ impl Paced {
 }
 
 impl Measured {
-    /// Returns the slot when this turn ends.
+    /// Returns the slot after this turn.
     fn use_slot(&mut self) {
         if let Some(permit) = self.claim.take() {
             let used = UsedSlot { runtime: self.runtime.clone(), _permit: permit };

@@ -3,14 +3,16 @@
 //! Routes behind one bottleneck cannot find their limits apart: cutting one of them hardly moves
 //! the latency that all of them cause.
 
+mod joining;
+
 use super::baseline::longest_timeout;
 use super::drain::Drain;
 use super::law::{Aim, Law};
 use super::lease::Lease;
-use super::members::{Member, Members};
+use super::members::Members;
 use super::round::Round;
 use super::watch::Alarm;
-use super::{Outcome, RouteId, Sample, on_target, slack};
+use super::{Outcome, RouteId, Sample};
 use crate::limit::queue::Doubt;
 
 /// A limit that nobody has waited for in this long, and this many latencies, is dropped.
@@ -20,14 +22,6 @@ const LEASE: (f64, f64) = (1.0, 10.0);
 
 /// A route is past its first requests after this many latencies.
 const SEASONED: f64 = 5.0;
-/// A route with less than this share of the group's delay waits for something else. The first
-/// is for the onset, when delays are changing fast.
-const ALIKE: (f64, f64) = (0.08, 0.3);
-/// The first limit, as the least and the most share of the backlog. It must be low enough to make
-/// an experiment, and while the service may be healthy, high enough to do it little harm.
-const FIRST_LIMIT: (f64, f64) = (0.25, 0.5);
-/// The most share when callers are already giving up.
-const DROWNING_LIMIT: f64 = 0.05;
 /// With this share of the backlog timing out, the bottleneck may be busy with work that nobody
 /// awaits. With the second share, overload needs no other proof.
 const LOST: (f64, f64) = (0.02, 0.3);
@@ -63,8 +57,8 @@ pub(super) struct Group {
     gap: f64,
     ended_at: f64,
     bound_at: f64,
-    /// Slots in use at the last tick.
-    held: usize,
+    /// The limiter's count at the last tick.
+    spilled: u64,
 }
 
 /// The limiter's state at an event.
@@ -75,10 +69,12 @@ pub(super) struct Moment {
     pub(super) held: usize,
     /// Requests that wait for one.
     pub(super) waiting: usize,
+    /// Requests that have ever been let in past it, because they had waited too long.
+    pub(super) spilled: u64,
 }
 
 impl Group {
-    pub(super) fn new(Moment { now, held, .. }: Moment, alarm: &Alarm) -> Self {
+    pub(super) fn new(Moment { now, held, spilled, .. }: Moment, alarm: &Alarm) -> Self {
         // A base from a route's very first requests may hold the queue that they made together.
         let seasoned = alarm.sure && now - alarm.born > SEASONED * alarm.latency;
         Self {
@@ -101,80 +97,8 @@ impl Group {
             gap: alarm.latency / alarm.in_flight.max(1) as f64,
             ended_at: now,
             bound_at: now,
-            held,
+            spilled,
         }
-    }
-
-    /// Whether a slow route may be behind this group's bottleneck. It would not be slow there if
-    /// the limit were doing its job, and it would be about as late as the others.
-    pub(super) fn suits(&self, now: f64, alarm: &Alarm) -> bool {
-        if alarm.parted_from.is_some() {
-            return alarm.parted_from == self.parent;
-        }
-        // In a hang nothing ends to show how late the group is.
-        let silence = now - self.ended_at;
-        let share = if self.young && alarm.strong { ALIKE.0 } else { ALIKE.1 };
-        let latency = self.latency.max(silence);
-        let born_into_it = !alarm.sure && self.troubled_since.is_some_and(|since| alarm.born > since);
-        let alike = match alarm.base {
-            Some(_) if born_into_it => {
-                alarm.latency - self.usual > ALIKE.1 * (latency - self.usual) && alarm.latency < 4.0 * latency
-            }
-            Some(base) => alarm.slow && alarm.latency - base > share * (latency - self.usual),
-            None => self.young && silence < 2.0 * self.latency || alarm.drowning,
-        };
-        alike && self.law.is_unsettled(self.latency, self.usual)
-    }
-
-    pub(super) fn join(&mut self, now: f64, route: RouteId, alarm: &Alarm) {
-        // A base that is still new may have been learnt in this very queue.
-        let base =
-            alarm.base.map_or(self.usual, |base| if alarm.sure { base } else { base.min(2.0 * self.usual) });
-        self.members.routes.insert(route, Member::new(base, alarm.sure));
-        let in_flight = alarm.in_flight as f64;
-        self.drain.add(now, alarm.in_flight as usize);
-        if 4 * self.drain.strays > self.law.limit() {
-            self.round = None;
-            if !self.young && alarm.in_flight >= 8 {
-                self.law.start_over();
-            }
-        }
-        if alarm.drowning {
-            self.law.recover(true);
-        }
-        let fits = (alarm.throughput * on_target(base)).max(alarm.usual_throughput * base * 1.25);
-        let (least, most) = match (alarm.drowning, self.trusting) {
-            (true, _) => (0.0, DROWNING_LIMIT),
-            (_, true) => FIRST_LIMIT,
-            _ => (0.0, FIRST_LIMIT.1),
-        };
-        let share = match alarm.parted_from {
-            Some(_) => fits,
-            None if self.young => fits.clamp(least * in_flight, most * in_flight),
-            None => 0.0,
-        };
-        self.law.widen(share, alarm.usual_throughput, in_flight);
-    }
-
-    /// Takes over another group's routes, if it has about the same delay as this one.
-    ///
-    /// Two groups on one bottleneck would each take the other's queue for slower work, and raise
-    /// their bases in turn for ever.
-    pub(super) fn absorb(&mut self, other: &mut Self) -> Vec<RouteId> {
-        let [ours, theirs] = [&*self, &*other].map(|group| group.latency - group.usual);
-        let stale = other.ended_at - self.ended_at > UNUSED.0.max(UNUSED.1 * self.latency);
-        if stale
-            || other.members.routes.is_empty()
-            || ours < slack(self.usual)
-            || !(0.5..2.0).contains(&(ours / theirs))
-        {
-            return Vec::new();
-        }
-        let routes = other.members.routes.keys().copied().collect();
-        self.members.routes.append(&mut other.members.routes);
-        self.law.start_over();
-        (self.round, self.keep_together) = (None, 64);
-        routes
     }
 
     /// How many slots the limiter may give out.
@@ -206,6 +130,10 @@ impl Group {
             spills: self.trusting && self.young,
             to_blame: self.trusting,
         })
+    }
+
+    fn unused_after(&self) -> f64 {
+        UNUSED.0.max(UNUSED.1 * self.latency)
     }
 
     fn in_flight(&self, at: Moment) -> usize {
@@ -267,7 +195,7 @@ impl Group {
         {
             self.drain.strays = 0;
         }
-        let unused = UNUSED.0.max(UNUSED.1 * self.latency) * if self.law.firm { 1.0 } else { 0.2 };
+        let unused = self.unused_after() * if self.law.firm { 1.0 } else { 0.2 };
         let idle = !self.law.firm && self.is_idle(now);
         if idle || now - self.bound_at > unused && self.drain.strays <= self.law.limit() {
             return self.members.let_go(self.law.stretch, idle);
@@ -289,9 +217,9 @@ impl Group {
             self.law.last = self.drain.point();
             (self.young, self.round) = (false, None);
         }
-        // Only the queue's patience lets in more than the limit. No round would ever start then.
-        let grew = at.held > std::mem::replace(&mut self.held, at.held);
-        if grew && !self.young && self.round.is_none() && at.held > self.law.limit() + self.lease.expired {
+        // A queue that spills keeps more in flight than the limit, and no round would ever start.
+        let spills = at.spilled > std::mem::replace(&mut self.spilled, at.spilled);
+        if spills && !self.young && self.round.is_none() {
             self.law.give_way(self.in_flight(at));
         }
         self.end_round(now);
