@@ -1,6 +1,7 @@
 //! Settings that can change while serving, and the checks that every setting passes.
 
 use std::fmt;
+use std::time::Duration;
 
 /// A change to a running layer, for [`Handle::set`](crate::Handle::set).
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -64,6 +65,10 @@ pub(crate) fn share(name: &str, value: f64) -> Checked<f64> {
 
 pub(crate) fn positive(name: &str, value: f64) -> Checked<f64> {
     require(name, value, value > 0.0 && value.is_finite(), "finite and above 0")
+}
+
+pub(crate) fn not_zero(name: &str, time: Duration) -> Checked<Duration> {
+    require(name, time, !time.is_zero(), "above zero")
 }
 
 pub(crate) fn at_least_one(name: &str, value: usize) -> Checked<usize> {

@@ -62,8 +62,9 @@ impl Hold for Ticket {
 
 fn outcome(ending: &Ending<'_>) -> Outcome {
     match (ending.status.as_u16(), Protocol::error_code(ending.headers)) {
-        // UNKNOWN, DEADLINE_EXCEEDED, INTERNAL and UNAVAILABLE are gRPC's server errors.
-        (500.., _) | (_, Some(b"2" | b"4" | b"13" | b"14")) => Outcome::Failed,
+        _ if ending.is_refusal => Outcome::Failed,
+        (500.., _) => Outcome::Failed,
+        (_, Some(code)) if Protocol::is_server_error(code) => Outcome::Failed,
         (400.., _) | (_, Some(_)) => Outcome::Rejected,
         _ => Outcome::Served,
     }

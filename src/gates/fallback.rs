@@ -2,7 +2,7 @@ use super::PriorityGate;
 use super::degraded::DEGRADED;
 use crate::limit::Sieve;
 use crate::middleware::Plan;
-use crate::setting::{or_panic, require, share};
+use crate::setting::{not_zero, or_panic, share};
 use crate::util::{clock, opaque_debug};
 use crate::{
     Arrival, Decision, Ending, Fallback, Gate, GateLayer, Gauge, Handle, Head, Hold, Permit, Priority,
@@ -94,7 +94,7 @@ impl<F> FallbackLayer<F> {
     /// If it is zero.
     #[track_caller]
     pub fn time_budget(self, budget: Duration) -> Self {
-        let budget = or_panic(require("time_budget", budget, !budget.is_zero(), "above zero"));
+        let budget = or_panic(not_zero("time_budget", budget));
         self.with_gate(|gate| gate.budget = Some(budget.min(clock::YEAR)))
     }
 
@@ -119,9 +119,14 @@ impl<F> FallbackLayer<F> {
         self.with_gate(|gate| gate.steady_share = steady)
     }
 
-    /// Changes the settings that every layer has, such as its name and its probes.
-    pub fn common(self, change: impl FnOnce(GateLayer<FallbackGate>) -> GateLayer<FallbackGate>) -> Self {
-        Self { layer: change(self.layer), ..self }
+    /// Names the layer in snapshots, metrics and logs.
+    pub fn name(self, name: &'static str) -> Self {
+        Self { layer: self.layer.name(name), ..self }
+    }
+
+    /// Which paths never fall back. Around a [`ShedLayer`](crate::ShedLayer), its own are added.
+    pub fn probes(self, probes: Probes) -> Self {
+        Self { layer: self.layer.probes(probes), ..self }
     }
 
     /// A handle, which counts the degraded responses and can switch falling back off.
@@ -130,7 +135,7 @@ impl<F> FallbackLayer<F> {
     }
 
     pub(super) fn with_gate(self, change: impl FnOnce(&mut FallbackGate)) -> Self {
-        self.common(|layer| layer.with_gate(change))
+        Self { layer: self.layer.with_gate(change), ..self }
     }
 }
 

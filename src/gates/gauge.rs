@@ -105,7 +105,7 @@ impl Gate for GaugeGate {
     }
 
     fn report(&self, snapshot: &mut Snapshot) {
-        snapshot.gauges.extend(self.gauge.pressure().map(|pressure| (self.reason.as_str(), pressure)));
+        snapshot.add_gauge(self.reason, &self.gauge);
     }
 
     fn apply(&self, setting: Setting<'_>) -> bool {

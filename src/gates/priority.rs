@@ -1,5 +1,6 @@
-use super::paths::{Paths, Prefix, climbs};
+use super::paths::{Paths, Prefix};
 use crate::middleware::order;
+use crate::request::climbs;
 use crate::setting::{self, or_panic};
 use crate::util::{AtomicF64, opaque_debug};
 use crate::{
@@ -206,8 +207,7 @@ impl Gate for PriorityGate {
     }
 
     fn report(&self, snapshot: &mut Snapshot) {
-        let pressure = self.pressure.as_ref().and_then(Gauge::pressure);
-        snapshot.gauges.extend(pressure.map(|pressure| (Reason::LowPriority.as_str(), pressure)));
+        self.pressure.iter().for_each(|gauge| snapshot.add_gauge(Reason::LowPriority, gauge));
     }
 
     fn apply(&self, setting: Setting<'_>) -> bool {

@@ -1,5 +1,5 @@
 use crate::limit::{Bucket, Sieve};
-use crate::setting::{or_panic, require, share};
+use crate::setting::{not_zero, or_panic, share};
 use crate::util::{AtomicF64, clock};
 use crate::{Arrival, Decision, Gate, GateLayer, Priority, Reason, Snapshot};
 use std::sync::Arc;
@@ -51,11 +51,6 @@ impl Recovery {
     pub fn report(&self) {
         self.0.began.set(clock::now());
     }
-
-    /// Ends the ramp at once.
-    pub fn finish(&self) {
-        self.0.began.set(f64::NAN);
-    }
 }
 
 impl SlowStartLayer {
@@ -65,8 +60,7 @@ impl SlowStartLayer {
     /// If the length is zero.
     #[track_caller]
     pub fn new(length: Duration) -> Self {
-        let seconds =
-            or_panic(require("slow-start length", length, !length.is_zero(), "above zero")).as_secs_f64();
+        let seconds = or_panic(not_zero("slow-start length", length)).as_secs_f64();
         let ramp =
             Ramp { began: AtomicF64::new(f64::NAN), sieve: Sieve::default(), trickle: Bucket::default() };
         Self::from_gate(SlowStartGate { seconds, floor: 0.1, trickle: 10, ramp: Arc::new(ramp) })

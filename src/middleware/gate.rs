@@ -16,6 +16,8 @@ pub enum Decision {
     Refuse(Reason),
 }
 
+// Items that are hidden from the docs serve this crate's own gates, and may change.
+
 /// Sees the head of each request and decides its fate.
 ///
 /// [`GateLayer`](crate::GateLayer) turns a gate into a layer, and adds all that is common to them:
@@ -50,6 +52,7 @@ pub trait Gate: Clone + Send + Sync + 'static {
     const NAME: &'static str = "gate";
 
     /// Whether its refusals depend on the tier, so that a priority layer belongs outside it.
+    #[doc(hidden)]
     const HONOURS_TIERS: bool = true;
 
     /// Decides. It is not called for probes, or while the layer is off or draining.
@@ -87,16 +90,19 @@ pub trait Hold: Default + Send + 'static {
 
     /// Ready when the request's time is up, with the reply for one that is running. One that is
     /// still waiting is refused with [`Reason::DeadlineExceeded`] instead.
+    #[doc(hidden)]
     #[inline]
     fn poll_expired(&mut self, _cx: &mut Context<'_>) -> Poll<Response<Bytes>> {
         Poll::Pending
     }
 
     /// A piece of the inner service's work is about to run: its `call`, or one poll of its future.
+    #[doc(hidden)]
     #[inline]
     fn before_work(&mut self) {}
 
     /// That piece has returned.
+    #[doc(hidden)]
     #[inline]
     fn after_work(&mut self) {}
 

@@ -7,7 +7,8 @@ use crate::{Handle, Head, Probes, Refusals, Refused, Setting};
 use std::sync::Arc;
 use tower_layer::Layer;
 
-/// A layer that runs a [`Gate`]. Every layer of this crate is one, and has the methods below.
+/// A layer that runs a [`Gate`]. Every layer of this crate that refuses is one, and has the
+/// methods below.
 ///
 /// One value is one limit: its state is shared by every clone and by every service that it wraps,
 /// however often axum or tonic applies it. Making one needs no runtime.

@@ -25,23 +25,30 @@ const COUNTERS: [(&str, &str); 5] = [
     (CANCELLED, "Requests cancelled because their deadline passed while they ran"),
 ];
 
-/// A gauge's name, its description, and how to read it.
-type Reading = (&'static str, &'static str, fn(&Snapshot) -> Option<f64>);
+/// How the readings of layers with one name are combined.
+type Merge = fn(f64, f64) -> f64;
+const SUM: Merge = |a, b| a + b;
+const GREATEST: Merge = f64::max;
+
+/// A gauge's name, its description, and how to merge and read it.
+type Reading = (&'static str, &'static str, Merge, fn(&Snapshot) -> Option<f64>);
 
 const GAUGES: [Reading; 9] = [
-    ("tower_shed_in_flight", "Admitted requests that have not ended", |s| Some(s.in_flight as f64)),
-    ("tower_shed_queued", "Requests that wait in a queue", |s| Some(s.queued as f64)),
-    ("tower_shed_queue_wait_seconds", "The longest current wait", |s| Some(s.queue_wait.as_secs_f64())),
-    ("tower_shed_limit", "The fixed limit", |s| Some(s.limit? as f64)),
-    ("tower_shed_adaptive_limit", "The adaptive limits in force, or 0", |s| {
+    ("tower_shed_in_flight", "Admitted requests that have not ended", SUM, |s| Some(s.in_flight as f64)),
+    ("tower_shed_queued", "Requests that wait in a queue", SUM, |s| Some(s.queued as f64)),
+    ("tower_shed_queue_wait_seconds", "The longest current wait", GREATEST, |s| {
+        Some(s.queue_wait.as_secs_f64())
+    }),
+    ("tower_shed_limit", "The fixed limit", SUM, |s| Some(s.limit? as f64)),
+    ("tower_shed_adaptive_limit", "The adaptive limits in force, or 0", SUM, |s| {
         s.ceiling.map(|_| s.adaptive_limit.unwrap_or(0) as f64)
     }),
-    ("tower_shed_runtime_delay_seconds", "The longest current wait for the runtime", |s| {
+    ("tower_shed_runtime_delay_seconds", "The longest current wait for the runtime", GREATEST, |s| {
         Some(s.runtime_delay?.as_secs_f64())
     }),
-    ("tower_shed_cpu_ratio", "CPU use as a share of the allowance", |s| s.cpu),
-    ("tower_shed_cpu_allowance", "CPUs that the process may use", |s| s.cpu_allowance),
-    ("tower_shed_ramp_ratio", "The share that slow start admits", |s| s.ramp_share),
+    ("tower_shed_cpu_ratio", "CPU use as a share of the allowance", GREATEST, |s| s.cpu),
+    ("tower_shed_cpu_allowance", "CPUs that the process may use", GREATEST, |s| s.cpu_allowance),
+    ("tower_shed_ramp_ratio", "The share that slow start admits", GREATEST, |s| s.ramp_share),
 ];
 
 /// A metric's name, its layer, and for a pressure, the gauge's own name.
@@ -74,18 +81,18 @@ impl Publisher {
     }
 }
 
-/// Layers with one name add up if the reading is a count, and otherwise give their greatest.
 fn merge(snapshots: impl Iterator<Item = Snapshot>) -> BTreeMap<Series, f64> {
     let mut values = BTreeMap::new();
+    let mut add = |series, value, merge: Merge| {
+        values.entry(series).and_modify(|merged| *merged = merge(*merged, value)).or_insert(value);
+    };
     for snapshot in snapshots {
-        for (name, _, read) in GAUGES {
-            let Some(value) = read(&snapshot) else { continue };
-            let adds = ["flight", "queued", "limit"].iter().any(|count| name.ends_with(count));
-            let merged: &mut f64 = values.entry((name, snapshot.layer, None)).or_default();
-            *merged = if adds { *merged + value } else { merged.max(value) };
+        for (name, _, merge, read) in GAUGES {
+            read(&snapshot).into_iter().for_each(|value| add((name, snapshot.layer, None), value, merge));
         }
-        let pressures = snapshot.gauges.iter();
-        values.extend(pressures.map(|(&gauge, &value)| ((PRESSURE, snapshot.layer, Some(gauge)), value)));
+        for (&gauge, &value) in &snapshot.gauges {
+            add((PRESSURE, snapshot.layer, Some(gauge)), value, GREATEST);
+        }
     }
     values
 }
@@ -100,7 +107,7 @@ fn labels(observer: &Stripes<Observer>, route: RouteId, tier: Priority) -> Vec<L
     observer.publisher.get_or_init(|| {
         static PUBLISHER: Singleton<Publisher> = Singleton::new();
         COUNTERS.into_iter().for_each(|(name, text)| describe_counter!(name, Unit::Count, text));
-        GAUGES.into_iter().for_each(|(name, text, _)| describe_gauge!(name, text));
+        GAUGES.into_iter().for_each(|(name, text, ..)| describe_gauge!(name, text));
         describe_gauge!(PRESSURE, "A gauge's share of its capacity");
         let publisher = PUBLISHER.get(Publisher::start);
         lock(&publisher.layers).push(Box::new(observer.downgrade()));

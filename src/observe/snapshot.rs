@@ -1,4 +1,5 @@
 use crate::request::RouteId;
+use crate::{Gauge, Reason};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -37,7 +38,7 @@ pub struct Snapshot {
     pub cpu: Option<f64>,
     /// How many CPUs the process may use.
     pub cpu_allowance: Option<f64>,
-    /// Each gauge's share of its capacity, by its refusal reason.
+    /// Each gauge's share of its capacity, by its refusal reason. Of several, the greatest.
     pub gauges: BTreeMap<&'static str, f64>,
     /// The share that the slow-start ramp admits.
     pub ramp_share: Option<f64>,
@@ -52,6 +53,15 @@ pub struct Snapshot {
     /// Adaptive limits, until the routes' names are put to them.
     #[cfg_attr(feature = "serde", serde(skip))]
     pub(crate) route_limits: Vec<(RouteId, usize)>,
+}
+
+impl Snapshot {
+    pub(crate) fn add_gauge(&mut self, reason: Reason, gauge: &Gauge) {
+        if let Some(pressure) = gauge.pressure() {
+            let greatest = self.gauges.entry(reason.as_str()).or_insert(pressure);
+            *greatest = greatest.max(pressure);
+        }
+    }
 }
 
 /// One route in a [`Snapshot`].

@@ -2,17 +2,18 @@ use bytes::Bytes;
 use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderName, HeaderValue, Response};
 
+const UNKNOWN: &str = "2";
 pub(super) const DEADLINE_EXCEEDED: &str = "4";
 pub(super) const RESOURCE_EXHAUSTED: &str = "8";
+const INTERNAL: &str = "13";
 pub(super) const UNAVAILABLE: &str = "14";
 
 const STATUS: HeaderName = HeaderName::from_static("grpc-status");
 const MESSAGE: HeaderName = HeaderName::from_static("grpc-message");
 
 /// What the caller speaks, and so what kind of reply it can read.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Protocol {
-    #[default]
     Http,
     Grpc,
     GrpcWeb,
@@ -54,6 +55,10 @@ impl Protocol {
         headers.insert(STATUS, HeaderValue::from_static(code));
         headers.insert(MESSAGE, HeaderValue::from_static(message));
         response
+    }
+
+    pub(crate) fn is_server_error(code: &[u8]) -> bool {
+        [UNKNOWN, DEADLINE_EXCEEDED, INTERNAL, UNAVAILABLE].map(str::as_bytes).contains(&code)
     }
 
     /// The gRPC status of a response that failed before its first message.

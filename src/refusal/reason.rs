@@ -8,7 +8,7 @@ use std::fmt;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Reason {
-    /// The limit is full and there is no queue.
+    /// A fixed limit without a queue, or the adaptive limit's ceiling, is full.
     ConcurrencyLimit,
     /// The wait queue is full, and its policy dropped this request.
     QueueFull,

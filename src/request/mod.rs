@@ -1,10 +1,12 @@
 //! What a gate can know of a request: its head, its tier, its route, and whether it is a probe.
 
+mod dots;
 mod head;
 mod priority;
 mod probes;
 mod routes;
 
+pub(crate) use dots::climbs;
 pub use head::Head;
 pub use priority::Priority;
 pub use probes::Probes;

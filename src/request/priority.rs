@@ -9,7 +9,7 @@ pub enum Priority {
     /// Ordinary traffic.
     #[default]
     Important,
-    /// Refused only by a fixed limit or a deadline, or when critical traffic alone is too much.
+    /// Under load, refused only by a fixed limit or a deadline, or when it alone is too much.
     Critical,
     /// A probe: never refused, never counted, and holds no slot.
     Exempt,

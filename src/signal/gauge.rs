@@ -1,5 +1,5 @@
 use super::Sampler;
-use crate::setting::{or_panic, positive, require};
+use crate::setting::{not_zero, or_panic, positive};
 use crate::util::{AtomicF64, clock};
 use std::sync::Arc;
 use std::time::Duration;
@@ -70,16 +70,20 @@ impl Gauge {
         mut read: impl FnMut() -> Option<f64> + Send + 'static,
     ) -> Self {
         let gauge = Self::new(capacity);
-        let every = or_panic(require("gauge interval", every, !every.is_zero(), "above zero"));
+        let every = or_panic(not_zero("gauge interval", every));
         let reading = gauge.reading.clone();
         let sampler = Sampler::start("gauge", every, move || reading.set(read().unwrap_or(f64::NAN)));
         Self { max_age: (5.0 * every.as_secs_f64()).max(2.0), _sampler: Some(Arc::new(sampler)), ..gauge }
     }
 
     /// How long a value is believed. The default for a gauge that you set is 30 seconds.
+    ///
+    /// # Panics
+    /// If it is zero.
     #[must_use]
+    #[track_caller]
     pub fn max_age(mut self, age: Duration) -> Self {
-        self.max_age = age.as_secs_f64();
+        self.max_age = or_panic(not_zero("max_age", age)).as_secs_f64();
         self
     }
 

@@ -97,5 +97,14 @@ fn switched_off_or_observing_it_diverts_nothing() {
     let layer = cheap().when(|| true);
     layer.handle().set_enabled(false);
     assert_eq!(App::new(layer).ask(get("/500")), "500");
-    assert_eq!(App::new(cheap().when(|| true).common(GateLayer::observe_only)).ask(get("/500")), "500");
+    let layer = cheap().when(|| true);
+    layer.handle().set_observe_only(true);
+    assert_eq!(App::new(layer).ask(get("/500")), "500");
+}
+
+#[test]
+fn it_has_a_name_and_probes_of_its_own() {
+    let layer = cheap().name("stale").probes(Probes::none().path("/500/status"));
+    assert_eq!(layer.handle().snapshot().layer, "stale");
+    assert_eq!(["/500/status", "/500"].map(|path| App::new(&layer).ask(get(path))), ["500", "203"]);
 }

@@ -38,6 +38,7 @@ fn capacities_are_finite_and_positive() {
 
 #[test]
 fn counts_and_times_are_not_zero() {
+    names("max_age", || Gauge::new(1.0).max_age(Duration::ZERO));
     names("limit", || ConcurrencyLayer::new(0));
     names("limit", || Limiter::new(0));
     names("ceiling", || ConcurrencyLayer::adaptive().ceiling(0));

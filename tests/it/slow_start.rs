@@ -16,7 +16,7 @@ async fn the_admitted_share_follows_its_line() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn it_begins_when_asked_and_can_be_restarted_or_ended() {
+async fn it_begins_when_asked_and_can_be_restarted() {
     let layer = SlowStartLayer::new(secs(100)).trickle(0).floor(0.0);
     let recovery = layer.recovery();
     let app = App::new(ShedLayer::new().slow_start(layer));
@@ -27,7 +27,7 @@ async fn it_begins_when_asked_and_can_be_restarted_or_ended() {
         sleep(secs(50)).await;
         assert_near(app.served_of_1000(Important), 500);
     }
-    recovery.finish();
+    sleep(secs(50)).await;
     assert_eq!(app.served_of_1000(Optional), 1000);
 }
 

@@ -5,7 +5,7 @@ pub(crate) use stamp::Arrived;
 pub use stamp::Deadline;
 
 use crate::refusal::{Protocol, overran};
-use crate::setting::{self, or_panic, require};
+use crate::setting::{self, not_zero, or_panic};
 use crate::util::clock::YEAR;
 use crate::{Arrival, Decision, Gate, GateLayer, Head, Hold, Reason};
 use bytes::Bytes;
@@ -59,7 +59,7 @@ impl DeadlineLayer {
     /// If it is zero.
     #[track_caller]
     pub fn default_budget(self, budget: Duration) -> Self {
-        let budget = or_panic(require("default_budget", budget, !budget.is_zero(), "above zero"));
+        let budget = or_panic(not_zero("default_budget", budget));
         self.with_gate(|gate| gate.default_budget = Some(budget))
     }
 
@@ -69,7 +69,7 @@ impl DeadlineLayer {
     /// If it is zero.
     #[track_caller]
     pub fn max_budget(self, budget: Duration) -> Self {
-        let budget = or_panic(require("max_budget", budget, !budget.is_zero(), "above zero"));
+        let budget = or_panic(not_zero("max_budget", budget));
         self.with_gate(|gate| gate.max_budget = Some(budget))
     }
 
