@@ -63,7 +63,7 @@ pub(super) struct Trend {
     /// Looks in a row that found it late, or else not.
     late_looks: u32,
     timely_looks: u32,
-    size_when_late: usize,
+    peak_while_late: usize,
 }
 
 impl Backlog {
@@ -165,12 +165,11 @@ impl Trend {
             *self = Self::starting(at);
             return false;
         }
-        if !late || self.size < self.size_when_late * 7 / 8 {
+        if !late || self.size < self.peak_while_late * 7 / 8 {
             self.late_looks = 0;
         }
-        if self.late_looks == 0 {
-            self.size_when_late = self.size;
-        }
+        self.peak_while_late =
+            if self.late_looks == 0 { self.size } else { self.peak_while_late.max(self.size) };
         self.late_looks += 1;
         let grew = self.size >= self.first + GROWTH.max(self.first / 2);
         late && rose && grew && self.rises >= RISES || self.late_looks > LATE_LOOKS && self.size >= GROWTH
