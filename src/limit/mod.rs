@@ -26,3 +26,6 @@ use crate::util::clock::now;
 use crate::{Priority, Reason};
 use queue::Rules;
 use std::sync::{Mutex, MutexGuard, atomic::AtomicU64};
+
+#[cfg(test)]
+mod tests;

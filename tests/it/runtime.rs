@@ -132,3 +132,59 @@ async fn a_task_that_fans_out_costs_no_refusals() {
     let results = offer(&ShedLayer::new(), (0..1000).map(|n| (ms(2) * n, Important)), |_| ms(1)).await;
     assert_eq!(refused(&results), 0);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_task_that_takes_much_of_every_turn_costs_no_refusals() {
+    tokio::spawn(async {
+        loop {
+            burn(ms(10));
+            tokio::task::yield_now().await;
+        }
+    });
+    let layer = RuntimeDelayLayer::new();
+    let service = layer.layer(service_fn(async |_| {
+        burn(ms(1));
+        Ok::<_, Infallible>(Response::new(Body::empty()))
+    }));
+    // Like sockets, this brings in once a turn all that is due: one request every 3 ms.
+    let (start, mut calls) = (Instant::now(), JoinSet::new());
+    while calls.len() < 2000 {
+        let due = start.elapsed().as_millis() as usize / 3;
+        (calls.len()..due).for_each(|_| _ = calls.spawn(service.clone().oneshot(get("/"))));
+        tokio::task::yield_now().await;
+    }
+    let now = layer.handle().snapshot();
+    assert!(now.total.refused.is_empty() && now.queued < 60, "{now:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn observing_counts_a_lasting_backlog_but_not_a_burst_or_critical_requests() {
+    for (count, tier, counts) in [(100, Important, false), (1000, Important, true), (1000, Critical, false)] {
+        let layer = RuntimeDelayLayer::new().observe_only();
+        offer(&layer, (0..10).map(|n| (ms(10) * n, tier)), |_| ms(0)).await;
+        assert_eq!(refused(&offer(&layer, (0..count).map(|n| (ms(1) * n, tier)), |_| ms(3)).await), 0);
+        let would_refuse = layer.handle().snapshot().total.would_refuse;
+        assert_eq!(would_refuse.contains_key("runtime_delay"), counts, "{count} {tier:?}");
+    }
+}
+
+/// hyper calls for every stream that it has read, and only then runs them.
+#[tokio::test(start_paused = true)]
+async fn http2_streams_that_are_called_in_one_batch_are_still_paced() {
+    let mut service = RuntimeDelayLayer::new().layer(service_fn(async |_| {
+        burn(ms(2));
+        Ok::<_, Infallible>(Response::new(Body::empty()))
+    }));
+    let (start, mut calls) = (Instant::now(), JoinSet::new());
+    while start.elapsed() < secs(3) {
+        for _ in calls.len()..2 * start.elapsed().as_millis() as usize + 1 {
+            let mut request = get("/");
+            *request.version_mut() = http::Version::HTTP_2;
+            calls.spawn(service.call(request));
+        }
+        sleep(ms(1)).await;
+    }
+    let outcomes: Vec<_> = calls.join_all().await.iter().flatten().map(outcome).collect();
+    let served = outcomes.iter().filter(|outcome| *outcome == "200").count();
+    assert!((1400..1600).contains(&served), "{served} of {}", outcomes.len());
+}

@@ -171,3 +171,6 @@ impl Shared {
         })
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -67,3 +67,62 @@ impl Batch {
         (self.size < UNLIMITED || cost * UNLIMITED > BUDGET).then_some(self.size as usize)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Runs crowded turns of handlers that cost this much, in two pieces, beside `others` for each
+    /// worker. Gives the size after each turn.
+    fn sizes(batch: &mut Batch, cost: f64, others: f64, workers: usize, turns: usize) -> Vec<Option<usize>> {
+        let turn = |_| {
+            let size = (batch.size as usize).max(1);
+            for first in [true, false].repeat(size * workers) {
+                batch.spend(cost / 2.0, first);
+            }
+            let now = batch.measured_at + size as f64 * cost + others;
+            (0..size * workers).map(|_| batch.end_turn(now, workers, true)).last().flatten()
+        };
+        (0..turns).map(turn).collect()
+    }
+
+    #[test]
+    fn a_batch_doubles_until_it_fills_the_budget_and_follows_the_cost() {
+        for workers in [1, 4] {
+            let batch = &mut Batch::new(100.0);
+            assert_eq!(sizes(batch, 0.0003, 0.0, workers, 6), [1, 2, 4, 8, 16, 16].map(Some));
+            assert_eq!(sizes(batch, 0.002, 0.0, workers, 50)[49], Some(2));
+            assert_eq!(sizes(batch, 0.02, 0.0, workers, 50)[49], Some(1));
+        }
+    }
+
+    #[test]
+    fn requests_may_take_twice_as_long_as_other_tasks_do() {
+        for (workers, size) in [(1, 20), (2, 40)] {
+            assert_eq!(sizes(&mut Batch::new(100.0), 0.001, 0.0104, workers, 200)[199], Some(size));
+        }
+        let mut idle = Batch::new(100.0);
+        for turn in 1..100 {
+            idle.spend(0.002, true);
+            assert!(idle.end_turn(100.0 + f64::from(turn), 1, false) <= Some(2), "idling is no task");
+        }
+    }
+
+    #[test]
+    fn only_cheap_handlers_go_unlimited() {
+        assert_eq!(sizes(&mut Batch::new(100.0), 0.00003, 0.0, 1, 9)[6..], [Some(64), None, None]);
+        assert_eq!(sizes(&mut Batch::new(100.0), 0.001, 1.0, 1, 20)[19], Some(128));
+    }
+
+    #[test]
+    fn a_turn_has_room_until_handlers_fill_it_and_a_measure_lasts_a_second() {
+        let mut batch = Batch::new(100.0);
+        let mut has_room_after = |seconds| {
+            batch.spend(seconds, true);
+            batch.has_room()
+        };
+        assert_eq!([0.003, 0.003].map(&mut has_room_after), [true, false]);
+        batch.end_turn(101.0, 1, false);
+        assert!(batch.has_room() && !batch.is_stale(101.9) && batch.is_stale(102.1));
+    }
+}

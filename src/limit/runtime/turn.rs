@@ -114,3 +114,57 @@ pub(super) fn stay_long(now: f64) -> bool {
 pub(super) fn at_turn_end(waker: Waker) {
     let _ = pin!(tokio::task::yield_now()).poll(&mut Context::from_waker(&waker));
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use futures_util::FutureExt;
+    use tokio::task::yield_now;
+
+    /// Computes for this many seconds, and gives the time.
+    fn burn(seconds: f64) -> f64 {
+        tokio::time::advance(clock::duration(seconds)).now_or_never();
+        clock::now()
+    }
+
+    /// Ends the turn after a request that takes this long.
+    async fn turn_of(seconds: f64) -> f64 {
+        assert!(!is_long(burn(0.002)));
+        let now = burn(seconds);
+        yield_now().await;
+        now
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_turn_is_long_after_three_milliseconds_unless_one_task_makes_all_the_requests() {
+        assert_eq!([1000.0, 0.002, 0.002].map(|seconds| is_long(burn(seconds))), [false, false, true]);
+        yield_now().await;
+        assert!(!is_long(burn(0.01)), "that is a new turn");
+        assert_eq!((0..65).filter(|_| is_long(burn(0.004))).count(), 64);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn long_turns_are_a_spell_and_then_a_state() {
+        burn(1000.0);
+        assert!(!were_long(turn_of(0.001).await));
+        let now = turn_of(0.2).await;
+        assert!(were_long(now + 0.2) && !were_long(now + 0.3) && !stay_long(now));
+        assert!(!stay_long(turn_of(0.2).await));
+        let now = turn_of(0.2).await;
+        assert!(stay_long(now) && !stay_long(now + 0.3));
+        assert!(!stay_long(turn_of(0.001).await));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn only_brisk_requests_skip_the_clock() {
+        let skipped_after = |seconds| {
+            is_long(burn(seconds));
+            std::iter::from_fn(|| passes_untimed().then_some(())).take(100).count()
+        };
+        assert_eq!([1000.0, 1e-5, 1e-5, 0.0, 1e-5].map(skipped_after), [0, 1, 2, 0, 1]);
+        assert_eq!([1e-6; 20].map(skipped_after)[19], 15);
+        assert_eq!([3e-4, 1e-5].map(skipped_after), [0, 4]);
+        turn_of(0.01).await;
+        assert_eq!([0.002, 1e-5].map(skipped_after), [0, 0], "not in a spell of long turns");
+    }
+}
