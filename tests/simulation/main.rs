@@ -64,8 +64,10 @@ fn work_after_an_await_is_limited_too() {
 #[test]
 fn a_full_dependency_is_told_from_a_slow_one() {
     let phases = [Phase::new(3.0, 0.8).unscored(), Phase { slowdown: 4.0, ..Phase::new(8.0, 0.8) }];
-    let brownout = shed(&Workload::simple(Kind::Pool, 10, 0.02, phases));
-    assert!(brownout.goodput() > 0.88, "{}", brownout.goodput());
+    let brownout =
+        |seed| shed(&Workload { seed, ..Workload::simple(Kind::Pool, 10, 0.02, phases) }).goodput();
+    let goodput = (1..=8).map(brownout).sum::<f64>() / 8.0;
+    assert!(goodput > 0.93, "{goodput}");
 
     for slowdown in [4.0, 10.0] {
         let phases = [phases[0], Phase { slowdown, ..phases[1] }];

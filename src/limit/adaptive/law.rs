@@ -45,10 +45,9 @@ pub(super) struct Law {
     pub(super) aim: Aim,
     /// The previous round, or before the first, the backlog as it drained.
     pub(super) last: Option<Point>,
-    /// The routes' base was learnt before the trouble, and their traffic has surged.
+    /// The routes' base was learnt before the trouble.
     sure: bool,
-    surge: bool,
-    /// With both, a queue is far likelier than slower work, and worth a second cut.
+    /// And traffic has surged, so a queue is far likelier than slower work, and worth a second cut.
     presumed: bool,
     /// The variance of one latency over the square of the mean, from the last few `rounds`.
     spread: f64,
@@ -86,7 +85,6 @@ impl Law {
             aim: Aim::Descend,
             last: None,
             sure,
-            surge,
             presumed: sure && surge,
             spread: 0.0,
             rounds: 0,
@@ -188,14 +186,10 @@ impl Law {
             Aim::Hold => false,
         };
         if telling && at.bound > 0.5 && error > 0.0 {
-            // The slowest are the likeliest to be caught in a backlog, which so proves nothing alone.
-            let most = if self.rounds == 1 && !self.surge { 0.75 * PROOF } else { f64::INFINITY };
             // Bases that are out of date turn a change in the mix of routes into one of stretch. So
             // the plain latency must have followed too.
             let plain = Point { usual: last.usual, ..at }.followed(&last).0;
-            self.weigh(
-                most.min((followed.min(plain.max(0.5)).clamp(0.0, 1.0) - 0.5) / error.max(0.15).powi(2)),
-            );
+            self.weigh((followed.min(plain.max(0.5)).clamp(0.0, 1.0) - 0.5) / error.max(0.15).powi(2));
         }
         match was {
             _ if at.failing => {
@@ -255,8 +249,7 @@ impl Law {
 
     fn end_descent(&mut self, at: Point, before: Point, followed: f64, error: f64) {
         let stayed = followed + error < 0.3;
-        let nearly_proven = self.evidence > 0.66 * PROOF && followed > 0.6 && at.concurrency > 4.0;
-        if nearly_proven || self.firm && at.concurrency > 1.0 && (followed > 0.3 || followed.is_nan()) {
+        if self.firm && at.concurrency > 1.0 && (followed > 0.3 || followed.is_nan()) {
             self.descend(at, 1.0);
         } else if self.firm {
             (self.stretch, self.suspect) = (at.stretch(), followed > 0.2);
@@ -275,11 +268,10 @@ impl Law {
         if at.stretch() < old || followed < 0.3 && !self.suspect {
             self.rebase(at);
         }
-        // A base that fell this far held a queue, and may hold more. So may one that was raised, if
-        // the cut cost little throughput. One that is back where it was before the trouble cannot.
+        // A base that fell this far held a queue, and may hold more, unless it is back where it was
+        // before the trouble.
         let fell = at.stretch() < 0.75 * old || followed > 0.85 && self.stretch < 0.88 * old && !self.suspect;
-        let cheap = followed > 0.7 && self.stretch > RAISED;
-        self.suspect = (fell || cheap) && !(self.sure && at.stretch() < 1.1);
+        self.suspect = fell && !(self.sure && at.stretch() < 1.1);
         if self.suspect && followed > 0.6 && at.concurrency > 1.0 && at.latency > WORTH_PROBING {
             return self.cut(
                 at,

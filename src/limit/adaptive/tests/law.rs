@@ -84,11 +84,9 @@ fn slower_work_becomes_the_base_and_the_limit_races_up() {
 }
 
 #[test]
-fn a_brownout_takes_two_experiments_and_ends_on_the_new_base() {
+fn a_brownout_is_cut_until_latency_stays_and_ends_on_the_new_base() {
     let mut law = after_backlog(true, false, 50.0, pool(10.0, 0.4));
-    run(&mut law, 1, pool(10.0, 0.4));
-    assert!(law.has_a_hint() && !law.firm, "the backlog alone proves nothing");
-    assert_eq!(run(&mut law, 5, pool(10.0, 0.4)), [3, 12, 13, 13, 13]);
+    assert_eq!(run(&mut law, 6, pool(10.0, 0.4)), [12, 3, 12, 13, 13, 13]);
     assert!(law.firm && !law.is_unsettled(0.6, USUAL) && law.is_unsettled(0.8, USUAL));
     assert_close(law.stretch, 4.0);
 }
