@@ -27,7 +27,7 @@ fn drawn_overloads_keep_most_of_their_goodput() {
         workloads.map(|workload| (shed(&workload).goodput(), model::run(&workload, None).goodput())).unzip();
     with.sort_by(f64::total_cmp);
     without.sort_by(f64::total_cmp);
-    assert!(with[12] > 0.8 && with[6] > 0.65, "{with:.2?}");
+    assert!(with[12] > 0.85 && with.iter().sum::<f64>() > 0.75 * 24.0, "{with:.2?}");
     assert!(without[12] < 0.2, "these are overloads: {without:.2?}");
 }
 
