@@ -215,3 +215,21 @@ fn an_experiment_that_spills_gives_way() {
     group.tick(Moment { spilled: 1, ..at(now, 1000, 50) });
     assert_eq!(group.limit(), 1000 + limit);
 }
+
+#[test]
+fn slots_held_past_their_lease_do_not_count_against_a_proven_limit() {
+    let (mut group, now) = settled();
+    (1..=40).for_each(|tenths| group.tick(at(now + f64::from(tenths) / 10.0, 5, 50)));
+    assert_eq!(group.slots(), group.limit() + 5);
+}
+
+#[test]
+fn a_cut_that_changes_nothing_sends_it_looking_for_another_group() {
+    let mut group = group_of(1, SLOWDOWN);
+    let mut now = end(&mut group, 100.0, 200, 0.0025, false, |_| served(0.6));
+    while group.limit() == 50 {
+        now = end(&mut group, now, 1, 0.012, true, |_| served(0.6));
+    }
+    assert!(group.baffled && !settled().0.baffled);
+    assert!(group.modest.is_some_and(|(length, _)| (length - (now - 100.0)).abs() < 1e-6));
+}

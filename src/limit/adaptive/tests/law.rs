@@ -192,3 +192,35 @@ fn a_growing_backlog_narrows_the_first_limit_but_not_below_the_usual_traffic() {
         assert_eq!((law.limit(), law.has_a_hint(), law.firm), (limit, true, false));
     }
 }
+
+#[test]
+fn a_climb_becomes_the_base_only_if_latency_stayed() {
+    for (latency, stretch) in [(0.55, 5.5), (0.72, 5.0), (2.0, 5.0)] {
+        let mut law = after_backlog(true, false, 20.0, |_| 0.5);
+        assert_eq!(run(&mut law, 1, |_| 0.5), [80]);
+        run(&mut law, 1, |_| latency);
+        assert_close(law.stretch, stretch);
+    }
+}
+
+#[test]
+fn an_unclear_cut_is_settled_by_climbing_and_its_base_stays_suspect() {
+    // Latency follows the cut to a tenth by 0.35, and then by 0.52.
+    for (backlog, climb) in [(1.12, 300), (1.66, 40)] {
+        let mut law = after_backlog(true, false, 20.0, |_| backlog);
+        assert_eq!((run(&mut law, 1, |_| 0.5), law.firm), (vec![climb], false));
+        let service = pool(20.0, 0.5);
+        assert_eq!((run(&mut law, 1, service), law.firm, law.aim), (vec![climb.min(12)], true, Aim::Probe));
+    }
+}
+
+#[test]
+fn one_request_at_a_time_shows_the_base_as_far_as_the_round_is_exact() {
+    for (error, latency, stretch) in [(0.02, 0.12, 1.2), (0.2, 0.15, 1.084), (0.2, 0.3, 3.0)] {
+        let mut law = Law::new(true, false);
+        law.aim = Aim::Hold;
+        law.step(Point { error, ..point(1.0, latency) });
+        assert_eq!((law.limit(), law.aim), (2, Aim::Climb));
+        assert_close(law.stretch, stretch);
+    }
+}

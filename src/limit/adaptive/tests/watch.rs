@@ -158,3 +158,32 @@ fn busy_and_resting_routes_are_sampled_and_quiet_ones_are_not() {
         assert_close(rest, if rests { 0.02 } else { 0.0 });
     }
 }
+
+#[test]
+fn a_flood_is_seen_before_its_requests_are_overdue() {
+    // The last prompt answer comes after 100 ms, and a usual alarm would take 175 more.
+    let (after, alarm) = Route::warm().run(1000, 2000, |_| served(60.0)).unwrap();
+    assert!((220..250).contains(&after) && alarm.surge, "{after} {alarm:?}");
+}
+
+#[test]
+fn a_few_overdue_requests_are_only_a_reason_to_join_others() {
+    let alarm = |latency| {
+        let mut route = Route::default();
+        assert!(route.run(10_000, 10, |_| served(0.1)).is_none());
+        assert!(route.run(1000, 10, |_| served(latency)).is_none());
+        route.watch.tick(route.flow()).map(|alarm| (alarm.slow, alarm.strong))
+    };
+    assert_eq!([alarm(0.1), alarm(0.5)], [None, Some((true, false))]);
+}
+
+#[test]
+fn long_polls_that_end_are_no_latency_but_their_failures_are() {
+    for (outcome, counts) in [(Outcome::Served, false), (Outcome::Failed, true)] {
+        let mut route = Route::warm();
+        route.watch.resume(6.0, 0.1, None, true);
+        let flow = route.flow();
+        route.watch.sample(6.0, Sample { outcome, ..served(8.0) }, || flow);
+        assert_eq!(route.watch.baseline.recent > 1.0, counts);
+    }
+}
