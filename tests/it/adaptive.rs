@@ -106,3 +106,35 @@ fn a_part_with_a_handle_of_its_own_is_an_error() {
     let _handle = part.handle();
     let _ = ShedLayer::new().concurrency(part);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_limit_shows_in_the_snapshot_and_binds_neither_an_observer_nor_an_unlimited_path() {
+    let limit = ConcurrencyLayer::adaptive().unlimited("/free");
+    let (layer, pool) = (ShedLayer::new().concurrency(limit), Arc::new(Semaphore::new(10)));
+    let service = layer.layer(service_fn(move |_: Request<Body>| {
+        let pool = pool.clone();
+        async move {
+            let _connection = pool.acquire().await;
+            sleep(ms(50)).await;
+            Ok::<_, Infallible>(Response::new(Body::empty()))
+        }
+    }));
+    let mut calls = JoinSet::new();
+    for step in 0..600 {
+        for _ in 0..if step < 200 { 1 } else { 6 } {
+            calls.spawn(service.clone().oneshot(get("/")).map_ok(drop));
+        }
+        sleep(ms(10)).await;
+    }
+    let handle = layer.handle();
+    let now = handle.snapshot();
+    assert!(now.queued > 0 && now.adaptive_limit.is_some_and(|limit| (5..30).contains(&limit)), "{now:?}");
+    assert_eq!(now.routes["other"].limit, now.adaptive_limit);
+
+    for (path, observe_only) in [("/free", false), ("/", true)] {
+        handle.set_observe_only(observe_only);
+        let before = handle.snapshot().total.admitted;
+        let _calls = [(); 50].map(|()| service.clone().call(get(path)));
+        assert_eq!(handle.snapshot().total.admitted, before + 50, "{path}");
+    }
+}

@@ -6,6 +6,7 @@ mod drain;
 mod group;
 mod law;
 mod members;
+mod quiet;
 mod round;
 mod watch;
 
