@@ -16,6 +16,9 @@ const LATE: f64 = 1.6;
 const LATE_LOOKS: u32 = 8;
 /// How many more times than it refuses a standing queue must run empty to be cleared.
 const DEBT: u32 = 8;
+/// So is one that stays empty for as long as this many take. A few would not do, because nobody can
+/// arrive while one long handler keeps the sockets unread.
+const REST: f64 = 24.0;
 
 /// One lane at one moment.
 #[derive(Clone, Copy, Debug)]
@@ -114,7 +117,7 @@ impl Backlog {
 
     /// Nobody has waited for as long as this many take to serve.
     pub(super) fn rest(&mut self, requests: f64) {
-        if requests >= f64::from(DEBT) {
+        if requests >= REST {
             *self = Self::Short;
         }
     }

@@ -161,7 +161,7 @@ fn a_queue_stops_standing_when_it_has_no_more_need_to() {
         move |lane: &mut Lane| lane.backlog.observe(Reading { now: lane.at.now + seconds, ..lane.at })
     };
     assert_eq!([0.4, 0.5].map(|seconds| stands_after(&later(seconds))), [true, false]);
-    assert_eq!([7.0, 8.0].map(|idle| stands_after(&|lane| lane.backlog.rest(idle))), [true, false]);
+    assert_eq!([23.0, 24.0].map(|idle| stands_after(&|lane| lane.backlog.rest(idle))), [true, false]);
     assert!(!stands_after(&|lane| lane.backlog.observe(Reading { firm: false, ..lane.at })));
 
     let empties = |times, refusals| {

@@ -69,8 +69,8 @@ fn a_standing_queue_holds_what_it_can_serve_promptly() {
 }
 
 #[test]
-fn it_stops_standing_after_a_rest_as_long_as_eight_requests() {
-    for (rest, stands) in [(6.0, true), (10.0, false)] {
+fn it_stops_standing_after_a_rest_as_long_as_two_dozen_requests() {
+    for (rest, stands) in [(20.0, true), (28.0, false)] {
         let mut queue = Flooded::new(20, 0.01);
         while queue.waiters.len() > 0 {
             queue.step(0);
