@@ -72,6 +72,7 @@ impl Pacer {
 
     /// Asks for a slot. After [`Decision::Wait`], finish `poll_wait` and ask again.
     pub(crate) fn advance(&self, paced: &mut Paced, rank: Rank, now: f64) -> Decision {
+        turn::time_the_next();
         if paced.0.is_none() {
             paced.0 = self.runtime(now).map(|runtime| {
                 Box::new(Measured { runtime, claim: Claim::None, began: now, has_run: false })

@@ -72,6 +72,11 @@ pub(super) fn passes_untimed() -> bool {
     matches!(TURN.try_with(pass), Ok(Some(())))
 }
 
+/// Requests that only join a queue come briskly too, but say nothing of how quick handlers are.
+pub(super) fn time_the_next() {
+    let _ = TURN.try_with(|turn| (turn.allowed.take(), turn.untimed.take()));
+}
+
 /// Notes a request, and says whether the current turn is already long.
 #[inline]
 pub(super) fn is_long(now: f64) -> bool {
@@ -164,6 +169,9 @@ mod tests {
         assert_eq!([1000.0, 1e-5, 1e-5, 0.0, 1e-5].map(skipped_after), [0, 1, 2, 0, 1]);
         assert_eq!([1e-6; 20].map(skipped_after)[19], 15);
         assert_eq!([3e-4, 1e-5].map(skipped_after), [0, 4]);
+        is_long(burn(1e-6));
+        time_the_next();
+        assert!(!passes_untimed() && skipped_after(1e-6) == 1);
         turn_of(0.01).await;
         assert_eq!([0.002, 1e-5].map(skipped_after), [0, 0], "not in a spell of long turns");
     }
