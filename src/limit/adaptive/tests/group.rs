@@ -57,6 +57,16 @@ fn settled() -> (Group, f64) {
     (group, now)
 }
 
+/// One whose first round has found latency unchanged, and the time.
+fn after_a_futile_cut() -> (Group, f64) {
+    let mut group = group_of(1, SLOWDOWN);
+    let mut now = end(&mut group, 100.0, 200, 0.0025, false, |_| served(0.6));
+    while group.limit() == 50 {
+        now = end(&mut group, now, 1, 0.012, true, |_| served(0.6));
+    }
+    (group, now)
+}
+
 #[test]
 fn the_first_limit_fits_the_throughput_and_is_gentler_without_a_surge() {
     for (alarm, limit) in [
@@ -203,11 +213,7 @@ fn slots_that_never_end_are_long_polls_unless_a_surge_may_have_swamped_the_cores
 
 #[test]
 fn an_experiment_that_spills_gives_way() {
-    let mut group = group_of(1, SLOWDOWN);
-    let mut now = end(&mut group, 100.0, 200, 0.0025, false, |_| served(0.6));
-    while group.limit() == 50 {
-        now = end(&mut group, now, 1, 0.012, true, |_| served(0.6));
-    }
+    let (mut group, now) = after_a_futile_cut();
     let limit = group.limit();
     group.join(now, 2, &Alarm { in_flight: limit as u64, ..SLOWDOWN });
     group.tick(at(now, 1000, 50));
@@ -225,11 +231,7 @@ fn slots_held_past_their_lease_do_not_count_against_a_proven_limit() {
 
 #[test]
 fn a_cut_that_changes_nothing_sends_it_looking_for_another_group() {
-    let mut group = group_of(1, SLOWDOWN);
-    let mut now = end(&mut group, 100.0, 200, 0.0025, false, |_| served(0.6));
-    while group.limit() == 50 {
-        now = end(&mut group, now, 1, 0.012, true, |_| served(0.6));
-    }
+    let (group, now) = after_a_futile_cut();
     assert!(group.baffled && !settled().0.baffled);
     assert!(group.modest.is_some_and(|(length, _)| (length - (now - 100.0)).abs() < 1e-6));
 }
