@@ -1,12 +1,16 @@
-//! A seeded simulation in virtual time. The layer, the router and the scheduler are the real ones;
-//! the clients and the dependencies are models. Times are in seconds.
+//! A seeded simulation in virtual time. The layer and tokio's scheduler are the real ones; the
+//! clients and the dependencies are models. Times are in seconds.
+//!
+//! A workload sends the same requests whatever stands in front of the service, and a run repeats
+//! exactly. So the difference from the bare service is the layer's doing, request by request.
 
 mod backend;
-pub mod draw;
 mod engine;
+pub mod families;
 mod score;
 mod workload;
+mod world;
 
-pub use engine::run;
-pub use score::Outcome;
-pub use workload::{Clients, Kind, Phase, Resource, Route, Workload};
+pub use engine::{Front, run};
+pub use score::{Harm, Outcome};
+pub use workload::{Arrivals, Kind, Resource, Stream, Time, Workload};

@@ -1,5 +1,9 @@
 //! What is simulated.
 
+use fastrand::Rng;
+use std::ops::Range;
+use tower_shed::Priority;
+
 /// How a dependency behaves when it is given more than it has slots for.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
@@ -11,137 +15,227 @@ pub enum Kind {
     Workers,
     /// Threads on shared cores: all jobs slow down together, and none can be cancelled.
     Shared,
+    /// Group commit: all that wait form one batch, which takes this long plus their costs.
+    Batch(f64),
     /// The async runtime's own single worker.
     Runtime,
 }
 
+/// The condition of a resource from some time on.
 #[derive(Clone, Copy, Debug)]
+pub struct Condition {
+    pub from: f64,
+    pub slots: usize,
+    /// Multiplies the costs of the requests that arrive.
+    pub slowdown: f64,
+    /// No job makes progress.
+    pub stalled: bool,
+}
+
+#[derive(Clone, Debug)]
 pub struct Resource {
     pub kind: Kind,
-    pub slots: usize,
+    /// In order of time, from 0.
+    pub conditions: Vec<Condition>,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub struct Route {
-    pub resource: usize,
-    /// Requests a second at a load of 1.
-    pub rate: f64,
-    /// The mean time on the resource, and the mean wait for something unlimited before that.
-    pub cost: f64,
-    pub lead: f64,
-    /// Whether it feels the phases. A bystander keeps its rate and its cost.
-    pub bystander: bool,
-    pub critical: bool,
-    /// Its clients leave after this long, instead of the workload's timeout.
-    pub patience: Option<f64>,
-}
+impl Resource {
+    pub fn new(kind: Kind, slots: usize) -> Self {
+        Self { kind, conditions: vec![Condition { from: 0.0, slots, slowdown: 1.0, stalled: false }] }
+    }
 
-impl Route {
-    pub fn new(resource: usize, rate: f64, cost: f64) -> Self {
-        Self { resource, rate, cost, lead: 0.0, bystander: false, critical: false, patience: None }
+    pub fn wide() -> Self {
+        Self::new(Kind::Wide, 1)
+    }
+
+    pub fn at(&self, time: f64) -> Condition {
+        self.conditions[self.conditions.partition_point(|condition| condition.from <= time) - 1]
+    }
+
+    pub fn slow(&mut self, from: f64, slowdown: f64) {
+        self.conditions.push(Condition { from, slowdown, ..self.at(from) });
+    }
+
+    pub fn resize(&mut self, from: f64, slots: usize) {
+        self.conditions.push(Condition { from, slots, ..self.at(from) });
+    }
+
+    pub fn stall(&mut self, during: Range<f64>) {
+        for (from, stalled) in [(during.start, true), (during.end, false)] {
+            self.conditions.push(Condition { from, stalled, ..self.at(from) });
+        }
     }
 }
 
+/// A distribution of times.
 #[derive(Clone, Copy, Debug)]
-pub struct Phase {
-    pub length: f64,
-    /// Multiplies the routes' rates, in a line from the first to the second.
-    pub load: (f64, f64),
-    /// Multiplies their costs.
-    pub slowdown: f64,
-    /// Multiplies the slots of their resources.
-    pub slots: f64,
-    /// The share of calls that fail at once, and the share that succeed at once.
-    pub errors: f64,
-    pub cached: f64,
-    /// Every call fails after this long.
-    pub hang: Option<f64>,
-    pub scored: bool,
+pub enum Time {
+    /// With this mean and sigma.
+    LogNormal(f64, f64),
+    /// Evenly spread on a log scale.
+    Between(f64, f64),
 }
 
-impl Phase {
-    pub fn new(length: f64, load: f64) -> Self {
-        Self {
-            length,
-            load: (load, load),
-            slowdown: 1.0,
-            slots: 1.0,
-            errors: 0.0,
-            cached: 0.0,
-            hang: None,
-            scored: true,
+impl Time {
+    pub const NONE: Self = Self::LogNormal(0.0, 0.0);
+
+    pub fn draw(self, rng: &mut Rng) -> f64 {
+        match self {
+            Self::LogNormal(0.0, _) => 0.0,
+            Self::LogNormal(mean, sigma) => {
+                let normal =
+                    (-2.0 * (1.0 - rng.f64()).ln()).sqrt() * (std::f64::consts::TAU * rng.f64()).cos();
+                mean * (sigma * (normal - sigma / 2.0)).exp()
+            }
+            Self::Between(low, high) => low * (high / low).powf(rng.f64()),
         }
     }
 
-    pub fn unscored(self) -> Self {
-        Self { scored: false, ..self }
+    pub fn mean(self) -> f64 {
+        match self {
+            Self::LogNormal(mean, _) => mean,
+            Self::Between(low, high) => (high - low) / (high / low).ln(),
+        }
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Clients {
-    /// Poisson arrivals.
-    Open,
-    /// The same, and each failure is tried twice more, sooner than `Retry-After` asks.
-    Retrying,
-    /// Groups of this many arrive at once.
-    Bursty(usize),
-    /// This many times the load, each sending its next request when the last has ended.
+pub enum Arrivals {
+    /// At random, in groups of `group`, at a rate that goes in a line from `from` to `to`.
+    Open { from: f64, to: f64, group: usize },
+    /// This many clients, each of which sends its next request when its last has ended.
     Closed(usize),
+}
+
+impl Arrivals {
+    pub fn rate(rate: f64) -> Self {
+        Self::Open { from: rate, to: rate, group: 1 }
+    }
+}
+
+/// Requests of one kind. Streams with one route cannot be told apart by the layer.
+#[derive(Clone, Debug)]
+pub struct Stream {
+    pub route: usize,
+    pub tier: Priority,
+    pub span: Range<f64>,
+    pub arrivals: Arrivals,
+    /// A wait for something unlimited, before the time on the resource.
+    pub lead: Time,
+    pub resource: usize,
+    pub cost: Time,
+    /// The handler ends with a 500.
+    pub fails: bool,
+    /// Its clients leave after this long. By default that is the workload's timeout plus the
+    /// request's own cost, so that a heavy tail is not a timeout.
+    pub patience: Option<f64>,
+    /// How often a failure is tried again, sooner than `Retry-After` asks.
+    pub retries: u8,
+}
+
+impl Stream {
+    /// Random arrivals on the first route and resource, for the whole run.
+    pub fn new(rate: f64, cost: f64) -> Self {
+        Self {
+            route: 0,
+            tier: Priority::Important,
+            span: 0.0..f64::INFINITY,
+            arrivals: Arrivals::rate(rate),
+            lead: Time::NONE,
+            resource: 0,
+            cost: Time::LogNormal(cost, 0.5),
+            fails: false,
+            patience: None,
+            retries: 0,
+        }
+    }
+
+    pub fn closed(clients: usize, cost: f64) -> Self {
+        Self { arrivals: Arrivals::Closed(clients), ..Self::new(0.0, cost) }
+    }
+
+    /// Requests that only wait, for something unlimited.
+    pub fn waiting(rate: f64, lead: Time) -> Self {
+        Self { lead, ..Self::new(rate, 0.0) }
+    }
+
+    pub fn during(self, span: Range<f64>) -> Self {
+        Self { span, ..self }
+    }
+
+    pub fn from(self, time: f64) -> Self {
+        self.during(time..f64::INFINITY)
+    }
+
+    pub fn route(self, route: usize) -> Self {
+        Self { route, ..self }
+    }
+
+    pub fn on(self, resource: usize) -> Self {
+        Self { resource, ..self }
+    }
+
+    pub fn sigma(self, sigma: f64) -> Self {
+        Self { cost: Time::LogNormal(self.cost.mean(), sigma), ..self }
+    }
+
+    pub fn failing(self) -> Self {
+        Self { fails: true, ..self }
+    }
+
+    /// The same requests, at a rate that goes from and to these multiples of its own.
+    pub fn ramp(&self, first: f64, last: f64) -> Self {
+        let Arrivals::Open { from, to, group } = self.arrivals else { panic!("a closed loop has no rate") };
+        Self { arrivals: Arrivals::Open { from: from * first, to: to * last, group }, ..self.clone() }
+    }
+
+    pub fn times(&self, load: f64) -> Self {
+        self.ramp(load, load)
+    }
+
+    /// Its greatest rate, if it has one.
+    pub fn rate(&self) -> f64 {
+        match self.arrivals {
+            Arrivals::Open { from, to, .. } => from.max(to),
+            Arrivals::Closed(_) => 0.0,
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
 pub struct Workload {
-    pub shape: &'static str,
     pub seed: u64,
     pub resources: Vec<Resource>,
-    pub routes: Vec<Route>,
-    /// Routes beyond this many use the paths of earlier ones.
-    pub paths: usize,
-    pub phases: Vec<Phase>,
-    pub clients: Clients,
-    /// Of the log-normal costs.
-    pub sigma: f64,
+    pub streams: Vec<Stream>,
+    /// The requests that count toward goodput. None are sent after its end.
+    pub scored: Range<f64>,
     /// The most delay, beyond a request's own cost, that counts as on time.
     pub on_time: f64,
     pub timeout: f64,
+    /// A task on the runtime that computes for the first time and then sleeps for the second.
+    pub background: Option<(f64, f64)>,
 }
 
 impl Workload {
-    /// One route on one resource, where a load of 1 is its capacity.
-    pub fn simple(kind: Kind, slots: usize, cost: f64, phases: impl Into<Vec<Phase>>) -> Self {
-        Self {
-            shape: "simple",
-            seed: 1,
-            resources: vec![Resource { kind, slots }],
-            routes: vec![Route::new(0, slots as f64 / cost, cost)],
-            paths: usize::MAX,
-            phases: phases.into(),
-            clients: Clients::Open,
-            sigma: 0.5,
-            on_time: 0.2,
-            timeout: 1.0,
-        }
+    /// Its callers wait for 30 seconds.
+    pub fn new(
+        resources: impl IntoIterator<Item = Resource>,
+        streams: impl IntoIterator<Item = Stream>,
+        scored: Range<f64>,
+    ) -> Self {
+        let (resources, streams) = (resources.into_iter().collect(), streams.into_iter().collect());
+        Self { seed: 1, resources, streams, scored, on_time: 0.2, timeout: 30.0, background: None }
     }
 
-    pub fn length(&self) -> f64 {
-        self.phases.iter().map(|phase| phase.length).sum()
+    pub fn timeout(self, timeout: f64) -> Self {
+        Self { timeout, ..self }
     }
 
-    /// The phase at a time, with its load then. The last phase goes on for ever.
-    pub fn at(&self, mut time: f64) -> (Phase, f64) {
-        for phase in &self.phases {
-            if time < phase.length {
-                return (*phase, phase.load.0 + (phase.load.1 - phase.load.0) * time / phase.length);
-            }
-            time -= phase.length;
-        }
-        (self.phases[self.phases.len() - 1], 0.0)
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
     }
 
-    pub fn slots(&self, resource: usize, phase: &Phase) -> usize {
-        let felt = self.routes.iter().any(|route| route.resource == resource && !route.bystander);
-        ((self.resources[resource].slots as f64 * if felt { phase.slots } else { 1.0 }).round() as usize)
-            .max(1)
+    pub fn routes(&self) -> usize {
+        self.streams.iter().map(|stream| stream.route + 1).max().unwrap_or(0)
     }
 }

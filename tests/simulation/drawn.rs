@@ -1,0 +1,43 @@
+//! A few draws from every family, and the simulation's own promises.
+
+use crate::model::families::{self, Draw, Family};
+use crate::model::{self, Front, Kind, Workload};
+use crate::{bare, shed, surge};
+
+/// Keeps the drawn workloads small enough for a debug build.
+const MOST_REQUESTS: f64 = 3_000.0;
+
+fn draws(families: &[Family], seeds: u64) -> Vec<Workload> {
+    let draw = |family, seed| Draw::new(family, seed, MOST_REQUESTS).workload(family);
+    families.iter().flat_map(|&family| (0..seeds).map(move |seed| draw(family, seed))).collect()
+}
+
+fn mean(workloads: &[Workload], figure: impl Fn(&Workload) -> f64) -> f64 {
+    workloads.iter().map(figure).sum::<f64>() / workloads.len() as f64
+}
+
+#[test]
+fn a_run_repeats_exactly() {
+    for workload in draws(families::OVERLOADS, 1).into_iter().chain([surge(Kind::Runtime, 1, 0.01, 3.0)]) {
+        assert!(shed(&workload).records == shed(&workload).records, "{workload:?}");
+    }
+}
+
+#[test]
+fn the_same_requests_are_sent_with_a_layer_and_without() {
+    let workload = surge(Kind::Pool, 4, 0.05, 3.0);
+    let [with, without] = [shed(&workload), bare(&workload)];
+    let sent = |outcome: &model::Outcome| {
+        outcome.records.iter().map(|record| (record.due, record.cost)).collect::<Vec<_>>()
+    };
+    assert!(sent(&with) == sent(&without) && with.refused() > 0.3);
+    assert!(without.harm(&with).lost > 0.5, "harm shows where there is some");
+}
+
+#[test]
+fn overloads_keep_most_of_the_oracles_goodput() {
+    let workloads = draws(families::OVERLOADS, 3);
+    let [with, without, oracle] = [Front::shed, || Front::Bare, || Front::Oracle]
+        .map(|front: fn() -> Front| mean(&workloads, |workload| model::run(workload, front()).goodput()));
+    assert!(with > 0.8 && without < 0.3 && oracle > 0.97, "{with} {without} {oracle}");
+}
