@@ -94,6 +94,7 @@
 #![forbid(unsafe_code)]
 
 pub mod gates;
+mod law;
 mod limit;
 mod middleware;
 mod observe;

@@ -5,22 +5,24 @@
 
 #![allow(dead_code, reason = "the models use only part of the included files")]
 
-#[path = "../src/limit/backlog.rs"]
-mod backlog;
+#[path = "../src/limit/class.rs"]
+mod class;
+#[path = "../src/law/mod.rs"]
+mod law;
 #[path = "../src/limit/line.rs"]
 mod line;
 #[path = "../src/limit/queue.rs"]
 mod queue;
-#[path = "../src/limit/rank.rs"]
-mod rank;
+#[path = "../src/limit/shares.rs"]
+mod shares;
 #[path = "../src/limit/slots.rs"]
 mod slots;
 
+use law::{Mean, PATIENCE, RouteId, backlog::Backlog, patience::Patience, ticks};
 use loom::sync::{Mutex, MutexGuard, Notify, atomic::AtomicU64};
 use loom::thread::JoinHandle;
 use queue::{Rules, Verdict};
-use rank::Rank;
-use slots::{Progress, Slots};
+use slots::{Progress, Slots, Steering};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -37,9 +39,7 @@ fn now() -> f64 {
     SECONDS.load(Relaxed) as f64
 }
 
-fn rank() -> Rank {
-    Priority::Important.into()
-}
+const TIER: Priority = Priority::Important;
 
 struct Task(Notify);
 
@@ -62,13 +62,13 @@ impl Model {
 
     /// Takes a free slot and starts to use it.
     fn occupy(&self) {
-        assert!(self.slots.try_take(rank()), "a free slot");
+        assert!(self.slots.try_take(TIER, 1), "a free slot");
         self.working.fetch_add(1, Relaxed);
     }
 
     fn vacate(&self) {
         self.working.fetch_sub(1, Relaxed);
-        self.slots.release();
+        self.slots.release(1);
     }
 
     /// Uses a slot and returns it.
@@ -78,7 +78,7 @@ impl Model {
     }
 
     fn join(&self) -> usize {
-        self.slots.enqueue(rank()).expect("only a self-sizing queue turns newcomers away")
+        self.slots.enqueue(TIER.into()).expect("only a self-sizing queue turns newcomers away")
     }
 
     /// There is no timer, so only a wake-up ends the wait.
@@ -94,7 +94,7 @@ impl Model {
 
     /// A whole request, as `Claim` makes it.
     fn request(&self, limit: u64) -> Verdict {
-        if !self.slots.try_take(rank()) {
+        if !self.slots.try_take(TIER, 1) {
             self.wait(self.join())?;
         }
         self.work(limit);
@@ -114,7 +114,7 @@ fn check(limit: usize, length: usize, scenario: fn(&Rc<Model>)) {
         scenario(&model);
         assert_eq!(model.slots.in_flight(), 0, "a slot was lost");
         assert_eq!(model.slots.queued().0, 0, "a waiter was left behind");
-        assert!(model.slots.try_take(rank()), "the limit stayed closed");
+        assert!(model.slots.try_take(TIER, 1), "the limit stayed closed");
     });
 }
 
@@ -122,7 +122,7 @@ fn check(limit: usize, length: usize, scenario: fn(&Rc<Model>)) {
 fn admit_against_release_without_a_queue() {
     check(1, 0, |model| {
         model.occupy();
-        let admit = |model: &Model| model.slots.try_take(rank()).then(|| model.work(1));
+        let admit = |model: &Model| model.slots.try_take(TIER, 1).then(|| model.work(1));
         let others = [model.spawn(admit), model.spawn(admit)];
         model.vacate();
         others.into_iter().for_each(|other| _ = other.join().unwrap());
@@ -230,5 +230,34 @@ fn lowering_the_limit_against_admit_and_release() {
         model.slots.set_limit(1);
         model.vacate();
         assert_eq!(other.join().unwrap(), Ok(()));
+    });
+}
+
+#[test]
+fn the_end_of_a_trial_against_release() {
+    check(1, 1, |model| {
+        let on_trial = |until| Steering { limit: 1, capacity: 1.0, trial_until: Some(until) };
+        model.slots.steer(on_trial(f64::INFINITY));
+        model.occupy();
+        let ticket = model.join();
+        let holder = model.spawn(Model::vacate);
+        model.slots.steer(on_trial(0.0));
+        assert_eq!(model.wait(ticket), Ok(()));
+        model.work(2);
+        holder.join().unwrap();
+    });
+}
+
+#[test]
+fn exempting_a_route_against_cancel() {
+    check(1, 2, |model| {
+        model.occupy();
+        let (leaving, staying) = (model.join(), model.join());
+        let leaver = model.spawn(move |model| model.slots.cancel(leaving));
+        model.slots.exempt(0);
+        assert_eq!(model.wait(staying), Ok(()));
+        model.work(2);
+        leaver.join().unwrap();
+        model.vacate();
     });
 }

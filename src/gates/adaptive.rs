@@ -1,5 +1,6 @@
 use super::paths::Paths;
-use crate::limit::adaptive::{Adaptive, Asking, Outcome, Ticket};
+use crate::law::Outcome;
+use crate::limit::adaptive::{Adaptive, Ticket};
 use crate::refusal::Protocol;
 use crate::{Arrival, Decision, Ending, Gate, Hold, Permit, Setting, Snapshot};
 use std::task::{Context, Poll};
@@ -28,13 +29,8 @@ impl Gate for ByRoute {
 
     #[inline(always)]
     fn check(&self, arrival: &mut Arrival<'_>, ticket: &mut Ticket) -> Decision {
-        let asking = Asking {
-            route: arrival.route().id,
-            tier: arrival.tier(),
-            unlimited: self.is_unlimited(arrival),
-            observing: arrival.is_observed_only(),
-        };
-        self.limit.advance(ticket, asking, || arrival.now())
+        let unlimited = self.is_unlimited(arrival);
+        self.limit.advance(ticket, arrival, unlimited)
     }
 
     fn report(&self, snapshot: &mut Snapshot) {

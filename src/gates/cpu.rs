@@ -1,5 +1,5 @@
+use crate::law::cpu::{CpuLaw, Totals};
 use crate::limit::Bucket;
-use crate::limit::cpu_law::{CpuLaw, Totals};
 use crate::setting::{or_panic, positive};
 use crate::signal::cpu::{CpuSample, CpuSignal, MAX_AGE};
 use crate::util::{AtomicF64, clock, lock};

@@ -20,8 +20,8 @@ pub(super) struct FixedHold {
 impl Fixed {
     /// Requests past the limit run without a slot, so the counter moves as it would in earnest.
     #[cold]
-    fn observe(&self, arrival: &Arrival<'_>, claim: &mut Claim) -> Decision {
-        if let Some(permit) = self.limiter.try_acquire_as(arrival.tier().into()) {
+    fn observe(&self, arrival: &mut Arrival<'_>, claim: &mut Claim) -> Decision {
+        if let Some(permit) = self.limiter.try_acquire_as(arrival.tier(), 1) {
             *claim = Claim::Held(permit);
             return Decision::Admit;
         }
@@ -30,7 +30,10 @@ impl Fixed {
             room if arrival.observer().locals() > self.limiter.limit().saturating_add(room) => {
                 Decision::Refuse(Reason::QueueFull)
             }
-            _ => Decision::Admit,
+            _ => {
+                arrival.would_hold = true;
+                Decision::Admit
+            }
         }
     }
 }
@@ -50,7 +53,7 @@ impl Gate for Fixed {
         if arrival.is_observed_only() {
             return self.observe(arrival, &mut hold.claim);
         }
-        hold.claim.advance(&self.limiter, arrival.tier().into())
+        hold.claim.advance(&self.limiter, (arrival.tier(), 1), || arrival.class())
     }
 
     #[inline]

@@ -9,7 +9,8 @@ use std::task::{Context, Poll};
 /// Handlers that compute without awaiting keep the number in flight low and their own latency flat,
 /// while requests age unseen in the run queue and the sockets. This layer starts only as much work
 /// as fits a few milliseconds in each turn of the event loop, and keeps the rest in a queue. A burst
-/// or a stall is worked off. Only a queue that keeps growing leads to refusals, lowest tier first.
+/// or a stall is worked off. Only a queue that grows beyond its callers' patience leads to refusals:
+/// lowest tier first, and then the routes that use the most time.
 ///
 /// ```
 /// use axum::{Router, routing::get};
@@ -48,7 +49,9 @@ impl RuntimeDelayGate {
         }
         let now = arrival.now();
         if arrival.is_observed_only() {
-            let refuse = self.0.seems_overloaded(now) && arrival.tier() < Priority::Critical;
+            let is_long = !self.0.is_clear(now);
+            arrival.would_hold |= is_long;
+            let refuse = is_long && self.0.seems_overloaded(now) && arrival.tier() < Priority::Critical;
             return if refuse { Decision::Refuse(Reason::RuntimeDelay) } else { Decision::Admit };
         }
         // hyper calls for a whole batch of HTTP/2 streams at once, and then runs each in a task of
@@ -59,7 +62,7 @@ impl RuntimeDelayGate {
         if !paced.has_begun() && (self.0.is_clear(now) || held_later(arrival)) {
             return Decision::Admit;
         }
-        self.0.advance(paced, arrival.tier().into(), now)
+        self.0.advance(paced, arrival.class(), now)
     }
 }
 

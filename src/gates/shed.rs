@@ -8,12 +8,14 @@ use super::priority::PriorityHold;
 use super::runtime_delay::RuntimeDelayHold;
 use super::{DeadlineGate, GaugeGate, PriorityGate, RuntimeDelayGate, SlowStartGate};
 use crate::limit::adaptive::Ticket;
+use crate::setting::{not_zero, or_panic};
 use crate::{Arrival, Decision, Ending, Gate, GateLayer, Head, Hold, Permit, Priority, Setting, Snapshot};
 use crate::{ConcurrencyLayer, DeadlineLayer, FallbackLayer, GaugeLayer, PriorityLayer, SlowStartLayer};
 use bytes::Bytes;
 use http::{Extensions, Response};
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
+use std::time::Duration;
 use tower_layer::Stack;
 
 /// Keeps a service on time under overload, with no settings.
@@ -61,6 +63,7 @@ pub struct ShedGate {
     /// It comes first, so that a wait for it does not count as the route's latency.
     fixed: Option<Fixed>,
     adaptive: ByRoute,
+    max_wait: Option<f64>,
 }
 
 /// The CPU gate comes last, because it spends a token on each request that it admits.
@@ -86,6 +89,29 @@ impl ShedLayer {
     /// The runtime-delay gate and the adaptive limit.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// The longest that a request waits in the layer's queues, as an objective for latency.
+    ///
+    /// Without it, a request is refused only when it cannot be served within its deadline, or
+    /// before callers have lately been seen to give up, or within five seconds. So a burst is served
+    /// in full, if late. Set this where a late answer is worth less than a quick refusal.
+    ///
+    /// It refuses nothing on a route that is slow without a queue. The trial that tells the two
+    /// apart may hold a request for longer than this.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// let layer = tower_shed::ShedLayer::new().max_wait(Duration::from_millis(200));
+    /// ```
+    ///
+    /// # Panics
+    /// If it is zero.
+    #[track_caller]
+    pub fn max_wait(self, wait: Duration) -> Self {
+        let wait = or_panic(not_zero("max_wait", wait)).as_secs_f64();
+        self.with_gate(|gate| gate.max_wait = Some(wait))
     }
 
     /// Adds tiers.
@@ -193,6 +219,8 @@ impl Gate for ShedGate {
                 return Decision::Wait;
             }
         }
+        (arrival.max_wait, arrival.deadline) =
+            (self.max_wait.unwrap_or(f64::INFINITY), hold.deadline.deadline());
         if !hold.past_runtime {
             let held_later = |arrival: &mut Arrival<'_>| self.adaptive.holds_back(arrival);
             pass!(self.runtime.check_unless(arrival, &mut hold.runtime, held_later));

@@ -1,12 +1,12 @@
 //! One request's way to a slot: straight in, or through the queue.
 
 use super::slots::{Progress, Slots};
-use super::{Limiter, Permit, Rank};
+use super::{Class, Limiter, Permit};
 use crate::util::{Local, clock};
-use crate::{Decision, Reason};
+use crate::{Decision, Priority, Reason};
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
-use tokio::time::{Sleep, sleep};
+use tokio::time::{Instant, Sleep, sleep_until};
 
 /// Dropping a claim gives up whatever it has, be that a slot or a place in the queue.
 #[derive(Debug, Default)]
@@ -20,18 +20,25 @@ pub(crate) enum Claim {
 #[derive(Debug)]
 pub(crate) struct Queued {
     slots: Local<Slots>,
-    /// The ticket, until the wait ends.
-    ticket: Option<usize>,
+    class: Class,
+    /// Its key in the queue, until the wait ends.
+    key: Option<usize>,
     refused: Option<Reason>,
     timer: Option<Pin<Box<Sleep>>>,
 }
 
 impl Claim {
-    /// Asks for a slot. After [`Decision::Wait`], finish `poll_wait` and ask again.
+    /// Asks for `weight` slots. After [`Decision::Wait`], finish `poll_wait` and ask again. The rest
+    /// of the `class` is needed only for a wait.
     #[inline(always)]
-    pub(crate) fn advance(&mut self, limiter: &Limiter, rank: Rank) -> Decision {
+    pub(crate) fn advance(
+        &mut self,
+        limiter: &Limiter,
+        (tier, weight): (Priority, u32),
+        class: impl FnOnce() -> Class,
+    ) -> Decision {
         if let Self::None = self
-            && let Some(permit) = limiter.try_acquire_as(rank)
+            && let Some(permit) = limiter.try_acquire_as(tier, weight)
         {
             *self = Self::Held(permit);
             return Decision::Admit;
@@ -39,7 +46,7 @@ impl Claim {
         match self.decision() {
             Some(decision) => decision,
             None if limiter.room() == 0 => Decision::Refuse(Reason::ConcurrencyLimit),
-            None => self.enqueue(limiter, rank),
+            None => self.enqueue(limiter, Class { tier, weight, ..class() }),
         }
     }
 
@@ -54,13 +61,14 @@ impl Claim {
     }
 
     #[cold]
-    fn enqueue(&mut self, limiter: &Limiter, rank: Rank) -> Decision {
-        match limiter.0.enqueue(rank) {
-            Ok(ticket) => {
+    fn enqueue(&mut self, limiter: &Limiter, class: Class) -> Decision {
+        match limiter.0.enqueue(class) {
+            Ok(key) => {
                 let slots = limiter.0.local();
                 *self = Self::Queued(Box::new(Queued {
                     slots,
-                    ticket: Some(ticket),
+                    class,
+                    key: Some(key),
                     refused: None,
                     timer: None,
                 }));
@@ -72,21 +80,20 @@ impl Claim {
 
     pub(crate) fn poll_wait(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         while let Self::Queued(queued) = self
-            && let Some(ticket) = queued.ticket
+            && let Some(key) = queued.key
         {
-            match queued.slots.poll(ticket, cx.waker()) {
+            match queued.slots.poll(key, cx.waker()) {
                 Progress::Done(verdict) => {
-                    (queued.ticket, queued.refused) = (None, verdict.err());
+                    (queued.key, queued.refused) = (None, verdict.err());
                     if verdict.is_ok() {
-                        *self = Self::Held(Permit::taken(queued.slots.clone()));
+                        *self = Self::Held(Permit::granted(queued.slots.clone(), &queued.class));
                     }
                 }
                 Progress::Until(due) => {
-                    let timer = queued
-                        .timer
-                        .get_or_insert_with(|| Box::pin(sleep(clock::duration(due - clock::now()))));
+                    let due = Instant::now() + clock::duration(due - clock::now());
+                    let timer = queued.timer.get_or_insert_with(|| Box::pin(sleep_until(due)));
+                    timer.as_mut().reset(due);
                     ready!(timer.as_mut().poll(cx));
-                    queued.timer = None;
                 }
             }
         }
@@ -105,8 +112,8 @@ impl Claim {
 impl Drop for Queued {
     #[cold]
     fn drop(&mut self) {
-        if let Some(ticket) = self.ticket {
-            self.slots.cancel(ticket);
+        if let Some(key) = self.key {
+            self.slots.cancel(key);
         }
     }
 }

@@ -1,7 +1,7 @@
 use super::slots::Slots;
-use super::{Claim, Queue, Rank, Rules};
+use super::{Claim, Class, Queue, Rules};
 use crate::setting::{at_least_one, or_panic, share};
-use crate::util::{Local, Stripes};
+use crate::util::{Local, Stripes, clock};
 use crate::{Decision, Priority, Reason, Snapshot};
 use std::future::poll_fn;
 use std::sync::Arc;
@@ -58,12 +58,12 @@ impl Limiter {
     /// A permit for important work, if one is free and nobody waits for it.
     #[inline]
     pub fn try_acquire(&self) -> Option<Permit> {
-        self.try_acquire_as(Priority::Important.into())
+        self.try_acquire_as(Priority::Important, 1)
     }
 
     #[inline]
-    pub(crate) fn try_acquire_as(&self, rank: Rank) -> Option<Permit> {
-        self.0.try_take(rank).then(|| Permit::taken(self.0.local()))
+    pub(crate) fn try_acquire_as(&self, tier: Priority, weight: u32) -> Option<Permit> {
+        self.0.try_take(tier, weight).then(|| Permit(Owner::Sole(self.0.local(), weight)))
     }
 
     /// A permit for work of this tier, after a wait in the queue if there is one.
@@ -73,7 +73,7 @@ impl Limiter {
     pub async fn acquire(&self, tier: Priority) -> Result<Permit, Reason> {
         let mut claim = Claim::default();
         loop {
-            match claim.advance(self, tier.into()) {
+            match claim.advance(self, (tier, 1), || tier.into()) {
                 Decision::Admit => return claim.take().ok_or(Reason::ConcurrencyLimit),
                 Decision::Wait => poll_fn(|cx| claim.poll_wait(cx)).await,
                 Decision::Refuse(reason) => return Err(reason),
@@ -105,7 +105,7 @@ impl Limiter {
     /// Adds the queue to a snapshot, and gives its longest wait.
     pub(crate) fn report_queue(&self, snapshot: &mut Snapshot) -> std::time::Duration {
         let (len, wait) = self.0.queued();
-        let wait = crate::util::clock::duration(wait);
+        let wait = clock::duration(wait);
         snapshot.queued += len;
         snapshot.queue_wait = snapshot.queue_wait.max(wait);
         wait
@@ -119,15 +119,38 @@ pub struct Permit(Owner);
 
 #[derive(Debug)]
 enum Owner {
-    Sole(Local<Slots>),
-    Shared { _permit: Arc<Permit> },
+    /// With the number of slots.
+    Sole(Local<Slots>, u32),
+    Timed {
+        _timed: Box<Timed>,
+    },
+    Shared {
+        _permit: Arc<Permit>,
+    },
+}
+
+/// Tells the queue what its route's requests cost. Only those that had to wait are timed.
+#[derive(Debug)]
+struct Timed {
+    slots: Local<Slots>,
+    class: Class,
+    began: f64,
+}
+
+impl Drop for Timed {
+    fn drop(&mut self) {
+        self.slots.learn(self.class.route, clock::now() - self.began);
+        self.slots.release(self.class.weight);
+    }
 }
 
 impl Permit {
-    /// Owns a slot that has already been counted.
-    #[inline]
-    pub(super) fn taken(slots: Local<Slots>) -> Self {
-        Self(Owner::Sole(slots))
+    /// Owns the slots that the queue has counted for a waiter.
+    pub(super) fn granted(slots: Local<Slots>, &class: &Class) -> Self {
+        Self(match class.cost {
+            Some(_) => Owner::Sole(slots, class.weight),
+            None => Owner::Timed { _timed: Box::new(Timed { slots, class, began: clock::now() }) },
+        })
     }
 
     /// Leaves a share of the slot in `permit` and gives another. It returns when both are gone.
@@ -141,8 +164,8 @@ impl Permit {
 impl Drop for Permit {
     #[inline]
     fn drop(&mut self) {
-        if let Owner::Sole(slots) = &self.0 {
-            slots.release();
+        if let Owner::Sole(slots, weight) = &self.0 {
+            slots.release(*weight);
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Waiters in order of arrival within each rank. Every operation takes constant time.
 
-use super::Rank;
+use super::class::RANKS;
 use slab::Slab;
 
 #[derive(Debug)]
@@ -11,7 +11,7 @@ struct Node<T> {
 
 #[derive(Clone, Copy, Debug)]
 struct Place {
-    rank: Rank,
+    rank: usize,
     older: Option<usize>,
     newer: Option<usize>,
     /// Where the key is in [`Lane::keys`].
@@ -30,7 +30,7 @@ pub(super) struct Lane {
 #[derive(Debug)]
 pub(super) struct Line<T> {
     nodes: Slab<Node<T>>,
-    lanes: [Lane; Rank::COUNT],
+    lanes: [Lane; RANKS],
 }
 
 impl<T> Line<T> {
@@ -42,13 +42,13 @@ impl<T> Line<T> {
         self.lanes.iter().map(|lane| lane.keys.len()).sum()
     }
 
-    pub(super) fn lane(&self, rank: Rank) -> &Lane {
-        &self.lanes[rank.index()]
+    pub(super) fn lane(&self, rank: usize) -> &Lane {
+        &self.lanes[rank]
     }
 
     /// The ranks that have waiters, best first.
-    pub(super) fn ranks(&self) -> impl DoubleEndedIterator<Item = Rank> {
-        Rank::all().filter(|&rank| self.lane(rank).oldest.is_some())
+    pub(super) fn ranks(&self) -> impl DoubleEndedIterator<Item = usize> {
+        (0..RANKS).filter(|&rank| self.lane(rank).oldest.is_some())
     }
 
     pub(super) fn get(&self, key: usize) -> &T {
@@ -59,8 +59,8 @@ impl<T> Line<T> {
         &mut self.nodes[key].value
     }
 
-    pub(super) fn push(&mut self, rank: Rank, value: T) -> usize {
-        let lane = &mut self.lanes[rank.index()];
+    pub(super) fn push(&mut self, rank: usize, value: T) -> usize {
+        let lane = &mut self.lanes[rank];
         let place = Place { rank, older: lane.newest, newer: None, index: lane.keys.len() };
         let key = self.nodes.insert(Node { value, place: Some(place) });
         lane.keys.push(key);
@@ -73,9 +73,9 @@ impl<T> Line<T> {
     }
 
     /// Takes a value out of the line but keeps it. Gives its rank, if it was still in line.
-    pub(super) fn unlink(&mut self, key: usize) -> Option<Rank> {
+    pub(super) fn unlink(&mut self, key: usize) -> Option<usize> {
         let place = self.nodes[key].place.take()?;
-        let lane = &mut self.lanes[place.rank.index()];
+        let lane = &mut self.lanes[place.rank];
         match place_of(&mut self.nodes, place.older) {
             Some(older) => older.newer = place.newer,
             None => lane.oldest = place.newer,

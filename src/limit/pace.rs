@@ -44,3 +44,14 @@ impl Sieve {
         share > 0.0 && f64::from(self.0.fetch_add(GOLDEN, Relaxed)) < share * 2f64.powi(32)
     }
 }
+
+#[cfg(all(test, feature = "sysinfo"))]
+mod tests {
+    #[test]
+    fn a_debt_from_a_low_rate_does_not_outlast_it() {
+        let bucket = super::Bucket::default();
+        assert!(bucket.take(0.0, 0.01, 1.0) && !bucket.take(1.0, 100.0, 1.0));
+        bucket.fill_by(1.0);
+        assert!(bucket.take(1.0, 100.0, 1.0));
+    }
+}

@@ -1,21 +1,36 @@
-//! Who waits, who is served next and who is refused. Plain data: the caller locks and passes time.
+//! The one scheduler: who waits, who is served next and who is refused. Plain data: the caller locks
+//! and passes time, in seconds.
+//!
+//! The order is the tier, then the route that has lately used the least slot time, then age. The
+//! oldest goes first unless the backlog is growing. Then the newest does, so that some are on time
+//! if this is an overload. A request is refused only when it cannot be served within its patience.
 
-use super::backlog::{Backlog, Reading};
+use super::class::{Class, RANKS, rank};
 use super::line::Line;
-use super::{DropPolicy, Rank, Reason};
+use super::shares::{FlowId, Shares};
+use super::{Backlog, DropPolicy, Mean, PATIENCE, Patience, Reason, RouteId};
+use std::collections::BTreeMap;
 use std::task::Waker;
 
-/// A wait that callers do not notice, in seconds. Slow services get half their service time.
-const TARGET: f64 = 0.06;
-/// The time between looks at a long queue, in targets. Callers of slow services wait longer, and
-/// their bursts take longer to pass.
-const LOOK: (f64, f64) = (2.5, 6.0);
-/// The allowed wait in a standing queue, in targets.
-const STANDING_WAIT: f64 = 0.6;
-/// A standing self-sizing queue keeps at least this many, so that a fresh one is always at hand.
-const STANDING_LENGTH: f64 = 16.0;
-/// A self-sizing queue's longest wait for slow services, in targets.
-const SLOW_WAIT: f64 = 60.0;
+/// On slow routes the default patience is this many service times.
+const SLOW_PATIENCE: f64 = 30.0;
+/// While all can still be served, one who has used this share of its patience goes next.
+const RESCUE: f64 = 0.8;
+/// A route is over its share if one of its requests has used this share of a patience.
+const OVER_SHARE: f64 = 0.25;
+/// Or while it loses waiters more often than it runs empty, counted up to this many.
+const LOSSES: u32 = 8;
+/// Beyond patience, newcomers wait only this many seconds, or for this many slots to come free.
+const BRIEF_WAIT: f64 = 0.04;
+const BRIEF_SLOTS: f64 = 3.0;
+/// At least this many do, so that a fresh one is always at hand.
+const BRIEF_WAITERS: f64 = 16.0;
+/// A route that has asked for less than its share is owed at most this many seconds of all slots.
+const CREDIT: f64 = 0.25;
+/// A measured cost is a mean over about this many requests.
+const COSTS: f64 = 64.0;
+/// A request with a deadline is refused by its deadline's layer, which gets this long to do so.
+const GRACE: f64 = 1.0;
 /// Timers and floats round. A wait this close to its bound has reached it.
 const ROUNDING: f64 = 1e-6;
 
@@ -30,19 +45,13 @@ pub(crate) struct Rules {
 }
 
 impl Rules {
-    pub(super) const SELF_SIZING: Self =
-        Self { length: 10_000, max_wait: 5.0, policy: DropPolicy::Oldest, fifo: false, self_sizing: true };
-}
-
-/// The limit is only a guess so far, so a long queue is no reason to refuse.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Doubt {
-    /// Whoever has waited this many seconds is admitted past the limit.
-    pub(super) patience: f64,
-    /// So is whoever a full queue would drop.
-    pub(super) spills: bool,
-    /// The guess is the likeliest cause of the queue, so growth counts only once the doubt has ended.
-    pub(super) to_blame: bool,
+    pub(super) const SELF_SIZING: Self = Self {
+        length: 10_000,
+        max_wait: PATIENCE,
+        policy: DropPolicy::Oldest,
+        fifo: false,
+        self_sizing: true,
+    };
 }
 
 /// How a wait ended: with a slot, or refused.
@@ -50,7 +59,15 @@ pub(super) type Verdict = Result<(), Reason>;
 
 #[derive(Debug)]
 struct Waiter {
+    flow: FlowId,
+    serial: u64,
+    cost: f64,
+    weight: u32,
     since: f64,
+    /// The longest that it may wait, and the time that it had until its deadline.
+    max_wait: f64,
+    deadline: Option<f64>,
+    brief: bool,
     waker: Option<Waker>,
     verdict: Option<Verdict>,
 }
@@ -58,36 +75,30 @@ struct Waiter {
 #[derive(Debug)]
 pub(super) struct Waiters {
     pub(super) rules: Rules,
-    pub(super) doubt: Option<Doubt>,
-    pub(super) limit: usize,
-    /// The longest that a slot should be held, if anyone knows.
-    pub(super) service_time: f64,
+    /// While the limit is on trial nobody is refused, and at this time everyone is let in.
+    pub(super) trial_until: Option<f64>,
+    pub(super) backlog: Backlog,
     /// To be woken once the lock is released.
     pub(super) woken: Vec<Waker>,
     line: Line<Waiter>,
-    backlogs: [Backlog; Rank::COUNT],
-    /// The mean time between slots while someone waits for one, over the last `grants`.
-    gap: f64,
-    grants: u8,
-    granted_at: f64,
-    /// That grant left nobody waiting.
-    caught_up: bool,
+    shares: Shares,
+    patience: Patience,
+    costs: BTreeMap<RouteId, Mean>,
+    serial: u64,
 }
 
 impl Waiters {
-    pub(super) fn new(limit: usize) -> Self {
+    pub(super) fn new() -> Self {
         Self {
             rules: Rules::SELF_SIZING,
-            doubt: None,
-            limit,
-            service_time: f64::INFINITY,
+            trial_until: None,
+            backlog: Backlog::default(),
             woken: Vec::new(),
             line: Line::new(),
-            backlogs: Default::default(),
-            gap: 0.0,
-            grants: 0,
-            granted_at: 0.0,
-            caught_up: false,
+            shares: Shares::default(),
+            patience: Patience::default(),
+            costs: BTreeMap::new(),
+            serial: 0,
         }
     }
 
@@ -95,100 +106,114 @@ impl Waiters {
         self.line.len()
     }
 
-    pub(super) fn best_rank(&self) -> Option<Rank> {
-        self.line.ranks().next()
+    /// The one that has waited longest, in any tier.
+    fn oldest(&self) -> Option<usize> {
+        let oldest = (0..RANKS).filter_map(|rank| self.line.lane(rank).oldest);
+        oldest.min_by_key(|&key| self.line.get(key).serial)
     }
 
     pub(super) fn longest_wait(&self, now: f64) -> f64 {
-        self.line.ranks().map(|rank| self.wait(rank, now)).fold(0.0, f64::max)
+        self.oldest().map_or(0.0, |key| now - self.line.get(key).since)
     }
 
-    fn wait(&self, rank: Rank, now: f64) -> f64 {
-        self.line.lane(rank).oldest.map_or(0.0, |key| now - self.line.get(key).since)
+    /// Call this first, each time that the lock is taken.
+    pub(super) fn advance(&mut self, now: f64) {
+        self.backlog.advance(now, self.len() == 0);
+        self.patience.endure(now, self.longest_wait(now));
     }
 
-    fn target(&self) -> f64 {
-        // By Little's law, the gap times the limit is how long a slot is held.
-        let target = TARGET.max((self.gap * self.limit as f64).min(self.service_time) / 2.0);
-        if self.rules.self_sizing { target } else { target.min(self.rules.max_wait / 4.0) }
+    /// Whether the backlog grows, is beyond patience, or has lost requests that are not made up for.
+    pub(super) fn is_behind(&self) -> bool {
+        let is_beyond = |key| self.backlog.seconds() > self.patience(self.line.get(key));
+        self.backlog.is_growing() || self.backlog.has_lost() || self.oldest().is_some_and(is_beyond)
     }
 
-    /// A standing queue starves every rank below it too.
-    fn stands(&self, rank: Rank) -> bool {
-        self.backlogs[..=rank.index()].iter().any(Backlog::stands)
+    /// A request of this route has held its slot for so long.
+    pub(super) fn learn(&mut self, route: RouteId, cost: f64) {
+        self.costs.entry(route).or_default().add(cost, 1.0 / COSTS);
     }
 
-    fn max_wait(&self) -> f64 {
-        match self.doubt {
-            Some(doubt) => doubt.patience,
-            None if self.rules.self_sizing => self.rules.max_wait.max(SLOW_WAIT * self.target()),
-            None => self.rules.max_wait,
+    fn patience(&self, waiter: &Waiter) -> f64 {
+        waiter.deadline.unwrap_or(self.patience.seconds()).min(waiter.max_wait)
+    }
+
+    /// Gives the newcomer's key, unless it would only wait to be refused.
+    pub(super) fn push(&mut self, class: Class, now: f64) -> Option<usize> {
+        let Class { tier, route, weight, deadline, .. } = class;
+        let cost = class.cost.or_else(|| self.costs.get(&route)?.get()).unwrap_or(0.0);
+        let usual = match (self.rules.self_sizing, deadline) {
+            (false, _) => self.rules.max_wait,
+            (true, None) => self.rules.max_wait.max(SLOW_PATIENCE * cost),
+            (true, Some(deadline)) => deadline + GRACE,
+        };
+        self.serial += 1;
+        let mut waiter = Waiter {
+            flow: (rank(tier), if self.rules.fifo { 0 } else { route }),
+            serial: self.serial,
+            cost,
+            weight,
+            since: now,
+            max_wait: usual.min(class.max_wait),
+            deadline,
+            brief: false,
+            waker: None,
+            verdict: None,
+        };
+        self.backlog.arrive(cost);
+        if self.is_hopeless(&waiter, now) {
+            let wait = BRIEF_WAIT.max(BRIEF_SLOTS * self.backlog.gap());
+            let room = BRIEF_WAITERS.max(wait * self.backlog.capacity / cost);
+            let flow = self.shares.flow(waiter.flow);
+            if self.rules.self_sizing && flow.brief as f64 >= room {
+                self.lose(waiter.flow, cost);
+                return None;
+            }
+            flow.brief += 1;
+            (waiter.brief, waiter.max_wait) = (true, waiter.max_wait.min(wait));
         }
+        let (flow, key) = (waiter.flow, self.line.push(rank(tier), waiter));
+        self.shares.push(flow, self.serial, key, CREDIT * self.backlog.capacity);
+        Some(key)
     }
 
-    fn allowed_wait(&self, rank: Rank) -> f64 {
-        match self.stands(rank) {
-            true => (STANDING_WAIT * self.target())
-                .max(2.0 * self.gap.min(self.service_time))
-                .min(self.max_wait()),
-            false => self.max_wait(),
-        }
+    /// The backlog is beyond a newcomer's patience and still grows, and its route is a cause.
+    fn is_hopeless(&mut self, newcomer: &Waiter, now: f64) -> bool {
+        let patience = self.patience(newcomer);
+        let flow = self.shares.flow(newcomer.flow);
+        let waited = flow.line.first_key_value().map_or(0.0, |(_, &key)| now - self.line.get(key).since);
+        (flow.losses > 0 || waited > OVER_SHARE * patience)
+            && self.backlog.is_growing()
+            && self.backlog.seconds() > patience
+            && self.trial_until.is_none()
+            && !self.rules.fifo
+    }
+
+    fn lose(&mut self, flow: FlowId, cost: f64) {
+        self.backlog.leave(cost, true);
+        let flow = self.shares.flow(flow);
+        flow.losses = LOSSES.min(flow.losses + 1);
     }
 
     /// When a waiter that is still in line must look again by itself, if not yet.
     pub(super) fn due(&self, key: usize, now: f64) -> Option<f64> {
-        Some(self.line.get(key).since + self.max_wait()).filter(|due| now < due - ROUNDING)
+        let waiter = self.line.get(key);
+        Some(self.trial_until.unwrap_or(waiter.since + waiter.max_wait)).filter(|due| now < due - ROUNDING)
     }
 
-    /// Brings the backlogs up to date, and refuses those who have waited too long.
-    pub(super) fn review(&mut self, now: f64) {
-        let (target, firm, full) = (self.target(), self.doubt.is_none(), self.len() >= self.rules.length);
-        let excused = self.doubt.is_some_and(|doubt| doubt.to_blame);
-        let look = (LOOK.0 * target).max(LOOK.1 * (target - TARGET));
-        for rank in Rank::all() {
-            if !self.rules.fifo {
-                let (len, wait) = (self.line.lane(rank).keys.len(), self.wait(rank, now));
-                self.backlogs[rank.index()].observe(Reading {
-                    now,
-                    len,
-                    full,
-                    wait,
-                    target,
-                    look,
-                    firm,
-                    excused,
-                });
-            }
-            while let Some(oldest) = self.line.lane(rank).oldest
-                && firm
-                && self.wait(rank, now) >= self.allowed_wait(rank) - ROUNDING
-            {
-                self.settle(oldest, Err(Reason::QueueTimeout), now);
-            }
-        }
-    }
-
-    /// Whether a newcomer would only wait to be refused.
-    pub(super) fn turns_away(&mut self, rank: Rank, now: f64) -> bool {
-        let hopeless = self.rules.self_sizing
-            && self.stands(rank)
-            && self.line.lane(rank).keys.len() as f64
-                >= STANDING_LENGTH.max(self.allowed_wait(rank) / self.gap);
-        if hopeless {
-            self.backlogs[rank.index()].lose(now);
-        }
-        hopeless
-    }
-
-    pub(super) fn push(&mut self, rank: Rank, now: f64) -> usize {
-        if std::mem::take(&mut self.caught_up) {
-            let rested = (now - self.granted_at) / self.gap;
-            self.backlogs.iter_mut().for_each(|backlog| backlog.rest(rested));
-        }
-        if self.len() == 0 {
-            self.granted_at = now;
-        }
-        self.line.push(rank, Waiter { since: now, waker: None, verdict: None })
+    /// Who is to be served next, with its rank and its weight.
+    pub(super) fn next(&self, now: f64) -> Option<(usize, usize, u32)> {
+        let rank = self.line.ranks().next()?;
+        let (oldest, line) = (self.line.lane(rank).oldest?, &self.shares.next()?.line);
+        let patience = self.patience(self.line.get(oldest));
+        let can_serve_all = self.backlog.seconds() <= patience;
+        let key = if can_serve_all && now - self.line.get(oldest).since > RESCUE * patience {
+            oldest
+        } else {
+            let (first, last) = (*line.first_key_value()?.1, *line.last_key_value()?.1);
+            let is_growing = self.backlog.is_growing() && !self.rules.fifo;
+            if is_growing || self.line.get(last).brief { last } else { first }
+        };
+        Some((key, rank, self.line.get(key).weight))
     }
 
     /// Who must go now that `newcomer` has joined, if the queue is over its length.
@@ -205,29 +230,43 @@ impl Waiters {
         }
     }
 
-    /// Gives a slot, which the caller has taken, to the next waiter of this rank.
-    pub(super) fn grant(&mut self, rank: Rank, now: f64) {
-        let lane = self.line.lane(rank);
-        let newest_first = self.stands(rank) || self.backlogs[rank.index()].newest_first();
-        if let Some(key) = if newest_first { lane.newest } else { lane.oldest } {
-            self.settle(key, Ok(()), now);
-        }
-        self.grants = (self.grants + 1).min(64);
-        self.gap += (now - self.granted_at - self.gap) / f64::from(self.grants);
-        (self.granted_at, self.caught_up) = (now, self.len() == 0);
+    /// The waiters of one route, oldest first within each tier.
+    pub(super) fn of_route(&mut self, route: RouteId) -> Vec<usize> {
+        let mut keys = Vec::new();
+        (0..RANKS).for_each(|rank| keys.extend(self.shares.flow((rank, route)).line.values()));
+        keys
     }
 
-    /// Ends the wait of one who is still in line.
-    pub(super) fn settle(&mut self, key: usize, verdict: Verdict, now: f64) {
-        let Some(rank) = self.line.unlink(key) else { return };
+    /// Has each waiter look again at when it is due.
+    pub(super) fn wake_all(&mut self) {
+        for key in (0..RANKS).flat_map(|rank| self.line.lane(rank).keys.clone()).collect::<Vec<_>>() {
+            self.woken.extend(self.line.get_mut(key).waker.take());
+        }
+    }
+
+    /// Takes a waiter out of line, if it is still there, and gives its flow and its cost.
+    fn unlink(&mut self, key: usize, served: bool) -> Option<(FlowId, f64)> {
+        self.line.unlink(key)?;
+        let Waiter { flow, serial, cost, brief, .. } = *self.line.get(key);
+        self.shares.remove(flow, serial, served.then_some(cost));
+        self.shares.flow(flow).brief -= usize::from(brief);
+        Some((flow, cost))
+    }
+
+    /// Ends the wait of one who is still in line, and gives its weight. The caller counts its slot.
+    pub(super) fn settle(&mut self, key: usize, verdict: Verdict) -> u32 {
+        let Some((id, cost)) = self.unlink(key, verdict.is_ok()) else { return 0 };
+        if verdict.is_ok() {
+            self.backlog.serve(cost);
+            let flow = self.shares.flow(id);
+            flow.losses = flow.losses.saturating_sub(flow.line.is_empty().into());
+        } else {
+            self.lose(id, cost);
+        }
         let waiter = self.line.get_mut(key);
         waiter.verdict = Some(verdict);
         self.woken.extend(waiter.waker.take());
-        match verdict {
-            Err(_) => self.backlogs[rank.index()].lose(now),
-            Ok(()) if self.line.lane(rank).oldest.is_none() => self.backlogs[rank.index()].run_empty(),
-            Ok(()) => self.backlogs[rank.index()].serve(),
-        }
+        waiter.weight
     }
 
     /// Hands over the verdict and forgets the waiter, or notes whom to wake for it.
@@ -240,14 +279,21 @@ impl Waiters {
         self.line.remove(key).verdict
     }
 
-    /// Forgets a waiter whose caller has gone, and gives any verdict that it had not collected.
-    pub(super) fn leave(&mut self, key: usize, now: f64) -> Option<Verdict> {
-        // One who leaves at once says nothing about the queue.
-        if let Some(rank) = self.line.unlink(key)
-            && now - self.line.get(key).since > self.target()
-        {
-            self.backlogs[rank.index()].lose(now);
+    /// Forgets a waiter whose caller has gone. Gives the weight of a slot that it had not collected.
+    pub(super) fn leave(&mut self, key: usize, now: f64) -> Option<u32> {
+        let Waiter { since, deadline, .. } = *self.line.get(key);
+        let (is_oldest, longest) = (self.oldest() == Some(key), self.longest_wait(now));
+        if let Some((flow, cost)) = self.unlink(key, false) {
+            if is_oldest && deadline.is_none() {
+                self.patience.give_up(now, now - since);
+            }
+            // One who leaves much sooner than others stay says nothing about the queue.
+            match now - since >= (longest / 2.0).max(BRIEF_WAIT) {
+                true => self.lose(flow, cost),
+                false => self.backlog.leave(cost, false),
+            }
         }
-        self.line.remove(key).verdict
+        let waiter = self.line.remove(key);
+        waiter.verdict?.ok().map(|()| waiter.weight)
     }
 }

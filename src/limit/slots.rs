@@ -9,8 +9,9 @@
 //! - A slot is counted when it is granted, under the lock, and belongs to the waiter from then on.
 //!   One who leaves without collecting it finds the verdict there and returns the slot.
 
-use super::queue::{Doubt, Verdict, Waiters};
-use super::{AtomicU64, Mutex, MutexGuard, Rank, Reason, Rules, now};
+use super::class::{Class, RANKS, rank};
+use super::queue::{Verdict, Waiters};
+use super::{AtomicU64, Mutex, MutexGuard, Priority, Reason, RouteId, Rules, now};
 use std::sync::PoisonError;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::task::Waker;
@@ -26,17 +27,16 @@ struct Word(AtomicU64);
 pub(super) struct Slots {
     word: Word,
     /// How far each tier may fill the limit. Written under the lock.
-    caps: [AtomicU64; 3],
+    caps: [AtomicU64; RANKS],
     /// The queue's length, or 0 if there is none.
     room: AtomicU64,
-    /// How many have been let in past a limit that was in doubt.
-    spilled: AtomicU64,
     locked: Mutex<Locked>,
 }
 
 #[derive(Debug)]
 struct Locked {
     waiters: Waiters,
+    limit: usize,
     /// The share of the limit that only critical requests may use.
     reserve: f64,
     /// Mirrors the flag, to spare the contended word a write.
@@ -46,10 +46,37 @@ struct Locked {
 /// What a waiter finds when it looks.
 #[derive(Debug, PartialEq)]
 pub(super) enum Progress {
-    /// The ticket is spent.
+    /// The key is spent.
     Done(Verdict),
     /// The waker will be woken. Look again at this time at the latest.
     Until(f64),
+}
+
+/// What a control law has decided.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Steering {
+    pub(super) limit: usize,
+    /// The slot time that is served in a second.
+    pub(super) capacity: f64,
+    /// While the limit is on trial nobody is refused, and at this time everyone is let in.
+    pub(super) trial_until: Option<f64>,
+}
+
+/// Wakes its waiters when it is dropped. A waker may run anything, such as the drop of another
+/// waiter, so no lock may be held then.
+#[derive(Debug, Default)]
+pub(super) struct Woken(Vec<Waker>);
+
+impl Woken {
+    pub(super) fn add(&mut self, mut more: Self) {
+        self.0.append(&mut more.0);
+    }
+}
+
+impl Drop for Woken {
+    fn drop(&mut self) {
+        self.0.drain(..).for_each(Waker::wake);
+    }
 }
 
 impl Slots {
@@ -58,8 +85,7 @@ impl Slots {
             word: Word(AtomicU64::new(0)),
             caps: std::array::from_fn(|_| AtomicU64::new(0)),
             room: AtomicU64::new(0),
-            spilled: AtomicU64::new(0),
-            locked: Mutex::new(Locked { waiters: Waiters::new(limit), reserve: 0.0, flagged: false }),
+            locked: Mutex::new(Locked { waiters: Waiters::new(), limit, reserve: 0.0, flagged: false }),
         };
         slots.set_limit(limit);
         slots
@@ -83,8 +109,11 @@ impl Slots {
         self.word.0.load(Relaxed) & WAITING != 0
     }
 
-    pub(super) fn spilled(&self) -> u64 {
-        self.spilled.load(Relaxed)
+    /// Whether the queue is falling behind, and how long its backlog would take to serve.
+    pub(super) fn backlog(&self) -> (bool, f64) {
+        let waiters = &mut self.lock().waiters;
+        waiters.advance(now());
+        (waiters.is_behind(), waiters.backlog.seconds())
     }
 
     /// The queue's length and its longest wait.
@@ -93,21 +122,22 @@ impl Slots {
         (waiters.len(), waiters.longest_wait(now()))
     }
 
-    /// Takes a slot if one is free and nobody waits. The flag makes the word exceed any cap.
+    /// Takes `weight` slots if one is free and nobody waits. The flag makes the word exceed any cap.
     #[inline]
-    pub(super) fn try_take(&self, rank: Rank) -> bool {
-        self.take_if_below(rank, u64::MAX)
+    pub(super) fn try_take(&self, tier: Priority, weight: u32) -> bool {
+        self.take_if_below(rank(tier), weight, u64::MAX)
     }
 
     #[inline]
-    fn take_if_below(&self, rank: Rank, mask: u64) -> bool {
-        let cap = self.caps[rank.tier()].load(Relaxed);
-        self.word.0.fetch_update(AcqRel, Acquire, |word| (word & mask < cap).then(|| word + 1)).is_ok()
+    fn take_if_below(&self, rank: usize, weight: u32, mask: u64) -> bool {
+        let cap = self.caps[rank].load(Relaxed);
+        let take = |word| (word & mask < cap).then(|| word + u64::from(weight));
+        self.word.0.fetch_update(AcqRel, Acquire, take).is_ok()
     }
 
     #[inline]
-    pub(super) fn release(&self) {
-        if self.word.0.fetch_sub(1, AcqRel) & WAITING != 0 {
+    pub(super) fn release(&self, weight: u32) {
+        if self.word.0.fetch_sub(weight.into(), AcqRel) & WAITING != 0 {
             self.hand_over();
         }
     }
@@ -117,44 +147,66 @@ impl Slots {
         self.with_queue(|_, _| ());
     }
 
-    /// Joins the queue and gives a ticket, to be spent on `poll` or `cancel`.
-    pub(super) fn enqueue(&self, rank: Rank) -> Result<usize, Reason> {
-        self.with_queue(|locked, now| {
-            if locked.waiters.turns_away(rank, now) {
-                return Err(Reason::QueueFull);
-            }
-            let ticket = locked.waiters.push(rank, now);
+    /// A request of this route has held its slot for so many seconds.
+    pub(super) fn learn(&self, route: RouteId, cost: f64) {
+        self.lock().waiters.learn(route, cost);
+    }
+
+    /// Joins the queue and gives a key, to be spent on `poll` or `cancel`.
+    pub(super) fn enqueue(&self, class: Class) -> Result<usize, Reason> {
+        let join = |locked: &mut Locked, now| {
+            let key = locked.waiters.push(class, now).ok_or(Reason::QueueFull)?;
             // A slot may have come free since the caller looked, and then nobody need be dropped.
             self.serve(locked, now);
-            if let Some(victim) = locked.waiters.victim(ticket) {
-                self.expel(&mut locked.waiters, victim, Reason::QueueFull, now);
+            if let Some(victim) = locked.waiters.victim(key) {
+                self.expel(&mut locked.waiters, victim, Reason::QueueFull);
             }
-            Ok(ticket)
-        })
+            Ok(key)
+        };
+        self.with_queue(join).0
     }
 
-    pub(super) fn poll(&self, ticket: usize, waker: &Waker) -> Progress {
-        self.with_queue(|Locked { waiters, .. }, now| {
-            loop {
-                if let Some(verdict) = waiters.collect(ticket, waker) {
-                    break Progress::Done(verdict);
-                }
-                match waiters.due(ticket, now) {
-                    Some(due) => break Progress::Until(due),
-                    None => self.expel(waiters, ticket, Reason::QueueTimeout, now),
-                }
+    pub(super) fn poll(&self, key: usize, waker: &Waker) -> Progress {
+        let look = |Locked { waiters, .. }: &mut Locked, now| loop {
+            if let Some(verdict) = waiters.collect(key, waker) {
+                break Progress::Done(verdict);
             }
-        })
+            match waiters.due(key, now) {
+                Some(due) => break Progress::Until(due),
+                None => self.expel(waiters, key, Reason::QueueTimeout),
+            }
+        };
+        self.with_queue(look).0
     }
 
-    pub(super) fn cancel(&self, ticket: usize) {
-        if self.with_queue(|locked, now| locked.waiters.leave(ticket, now)) == Some(Ok(())) {
-            self.release();
+    pub(super) fn cancel(&self, key: usize) {
+        if let (Some(weight), _) = self.with_queue(|locked, now| locked.waiters.leave(key, now)) {
+            self.release(weight);
         }
     }
 
+    /// Lets the waiters of a route in, past the limit.
+    pub(super) fn exempt(&self, route: RouteId) -> Woken {
+        let admit = |Locked { waiters, .. }: &mut Locked, _| {
+            waiters.of_route(route).into_iter().for_each(|key| self.admit(waiters, key));
+        };
+        self.with_queue(admit).1
+    }
+
     pub(super) fn set_limit(&self, limit: usize) {
-        self.configure(|locked| locked.waiters.limit = limit);
+        self.steer(Steering { limit, capacity: limit as f64, trial_until: None });
+    }
+
+    pub(super) fn steer(&self, Steering { limit, capacity, trial_until }: Steering) -> Woken {
+        self.configure(|locked| {
+            (locked.limit, locked.waiters.backlog.capacity) = (limit, capacity);
+            // A waiter's timer is set for the end of the trial, and its own wait may now end sooner.
+            if std::mem::replace(&mut locked.waiters.trial_until, trial_until).is_some()
+                && trial_until.is_none()
+            {
+                locked.waiters.wake_all();
+            }
+        })
     }
 
     pub(super) fn set_reserve(&self, share: f64) {
@@ -166,20 +218,10 @@ impl Slots {
         self.configure(|locked| locked.waiters.rules = rules);
     }
 
-    /// Sets a limit that may be a guess.
-    pub(super) fn set_guess(&self, limit: usize, doubt: Option<Doubt>) {
-        self.configure(|locked| (locked.waiters.limit, locked.waiters.doubt) = (limit, doubt));
-    }
-
-    /// Says how long a slot should be held, for a queue that would otherwise learn it from a hang.
-    pub(super) fn set_service_time(&self, seconds: f64) {
-        self.configure(|locked| locked.waiters.service_time = seconds);
-    }
-
-    fn configure(&self, change: impl FnOnce(&mut Locked)) {
-        self.with_queue(|locked, _| {
+    fn configure(&self, change: impl FnOnce(&mut Locked)) -> Woken {
+        let configure = |locked: &mut Locked, _| {
             change(locked);
-            let critical = (locked.waiters.limit as u64).min(WAITING - 1);
+            let critical = (locked.limit as u64).min(WAITING - 1);
             let reserved = (critical as f64 * locked.reserve).round() as u64;
             let important = critical - reserved.min(critical.saturating_sub(1));
             // A queue puts optional requests last. Without one, they go first by stopping short.
@@ -187,31 +229,35 @@ impl Slots {
             for (cap, value) in self.caps.iter().zip([critical, important, optional]) {
                 cap.store(value, Relaxed);
             }
-        });
+        };
+        self.with_queue(configure).1
     }
 
-    fn expel(&self, waiters: &mut Waiters, ticket: usize, reason: Reason, now: f64) {
-        if waiters.doubt.is_some_and(|doubt| doubt.spills || reason == Reason::QueueTimeout) {
-            self.word.0.fetch_add(1, AcqRel);
-            self.spilled.fetch_add(1, Relaxed);
-            waiters.settle(ticket, Ok(()), now);
-        } else {
-            waiters.settle(ticket, Err(reason), now);
+    /// Gives a waiter its slot, whether or not one is free.
+    fn admit(&self, waiters: &mut Waiters, key: usize) {
+        self.word.0.fetch_add(waiters.settle(key, Ok(())).into(), AcqRel);
+    }
+
+    fn expel(&self, waiters: &mut Waiters, key: usize, reason: Reason) {
+        match waiters.trial_until {
+            Some(_) => self.admit(waiters, key),
+            None => _ = waiters.settle(key, Err(reason)),
         }
     }
 
-    /// Refuses the overdue, grants what is free, and leaves the flag true to the queue.
+    /// Grants what is free, and leaves the flag true to the queue.
     fn serve(&self, locked: &mut Locked, now: f64) {
         self.flag(locked);
-        if locked.flagged {
-            locked.waiters.review(now);
-            while let Some(rank) = locked.waiters.best_rank()
-                && self.take_if_below(rank, !WAITING)
-            {
-                locked.waiters.grant(rank, now);
+        while let Some((key, rank, weight)) = locked.waiters.next(now) {
+            if locked.waiters.due(key, now).is_none() {
+                self.expel(&mut locked.waiters, key, Reason::QueueTimeout);
+            } else if self.take_if_below(rank, weight, !WAITING) {
+                locked.waiters.settle(key, Ok(()));
+            } else {
+                break;
             }
-            self.flag(locked);
         }
+        self.flag(locked);
     }
 
     fn flag(&self, locked: &mut Locked) {
@@ -225,15 +271,12 @@ impl Slots {
         self.locked.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn with_queue<T>(&self, change: impl FnOnce(&mut Locked, f64) -> T) -> T {
+    fn with_queue<T>(&self, change: impl FnOnce(&mut Locked, f64) -> T) -> (T, Woken) {
         let mut locked = self.lock();
         let now = now();
+        locked.waiters.advance(now);
         let result = change(&mut locked, now);
         self.serve(&mut locked, now);
-        // A waker may run anything, such as the drop of another waiter, which takes this lock.
-        let woken = std::mem::take(&mut locked.waiters.woken);
-        drop(locked);
-        woken.into_iter().for_each(Waker::wake);
-        result
+        (result, Woken(std::mem::take(&mut locked.waiters.woken)))
     }
 }

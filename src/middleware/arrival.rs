@@ -1,3 +1,5 @@
+use crate::gates::{Arrived, Deadline};
+use crate::limit::Class;
 use crate::observe::Observer;
 use crate::request::{RouteKey, Routed};
 use crate::util::{Stripes, clock};
@@ -14,6 +16,12 @@ pub struct Arrival<'a> {
     /// These two are worked out when first needed, and only once for all the gates of a layer.
     pub(super) routed: Option<Routed>,
     pub(super) now: Option<f64>,
+    /// The longest that the user lets it wait, in seconds.
+    pub(crate) max_wait: f64,
+    /// A deadline that this layer has found, and that is not yet in the extensions.
+    pub(crate) deadline: Option<Deadline>,
+    /// A gate that only observes would have kept it waiting.
+    pub(crate) would_hold: bool,
 }
 
 impl std::fmt::Debug for Arrival<'_> {
@@ -57,6 +65,18 @@ impl<'a> Arrival<'a> {
         match self.routed {
             Some(routed) => routed,
             None => *self.routed.insert(self.observer.routes.route(&self.head, self.route_key)),
+        }
+    }
+
+    /// What a queue needs to know of it.
+    pub(crate) fn class(&mut self) -> Class {
+        let deadline = self.deadline.or_else(|| self.head.extensions.get().copied());
+        let waited = self.head.extensions.get::<Arrived>().map_or(0.0, Arrived::seconds_ago);
+        Class {
+            route: self.route().id,
+            deadline: deadline.and_then(|deadline| deadline.seconds_left()),
+            max_wait: self.max_wait - waited,
+            ..self.tier.into()
         }
     }
 

@@ -90,6 +90,9 @@ impl<G: Gate> Core<G> {
             route_key: self.common.route_key.as_deref(),
             routed: None,
             now: None,
+            max_wait: f64::INFINITY,
+            deadline: None,
+            would_hold: false,
         };
         let decision = match mode {
             Mode::Enforce | Mode::Observe => self.gate.check(&mut arrival, &mut visit.hold),
@@ -98,6 +101,9 @@ impl<G: Gate> Core<G> {
         };
         if arrival.routed.is_some() || self.observer.wants_routes() {
             Routed { id: visit.route, unproven: visit.unproven } = arrival.route();
+        }
+        if mode == Mode::Observe && (arrival.would_hold || decision == Decision::Wait) {
+            self.observer.would_hold(visit.route, visit.tier);
         }
         match decision {
             // Spelt out, because passing a decision on copies the room for a reason too.

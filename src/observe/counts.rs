@@ -17,6 +17,7 @@ type ByTier = [AtomicU64; 3];
 pub(super) struct RouteCounts {
     admitted: PerThread<ByTier>,
     degraded: ByTier,
+    would_hold: ByTier,
     /// By whether the refusal was made, then by reason.
     refused: OnceLock<Box<[[ByTier; REASONS]; 2]>>,
     #[cfg(feature = "metrics")]
@@ -74,6 +75,7 @@ impl Tally {
             degraded: route.degraded[tier].load(Relaxed),
             refused: by_reason(true),
             would_refuse: by_reason(false),
+            would_hold: route.would_hold[tier].load(Relaxed),
         }
     }
 }
@@ -86,6 +88,10 @@ impl RouteCounts {
 
     pub(super) fn degrade(&self, tier: Priority) {
         self.degraded[tier as usize].fetch_add(1, Relaxed);
+    }
+
+    pub(super) fn would_hold(&self, tier: Priority) {
+        self.would_hold[tier as usize].fetch_add(1, Relaxed);
     }
 
     pub(super) fn refuse(&self, tier: Priority, reason: usize, enforced: bool) {

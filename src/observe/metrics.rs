@@ -14,14 +14,16 @@ const ADMITTED: &str = "tower_shed_admitted_total";
 const DEGRADED: &str = "tower_shed_degraded_total";
 const REFUSED: &str = "tower_shed_refused_total";
 const WOULD_REFUSE: &str = "tower_shed_would_refuse_total";
+const WOULD_HOLD: &str = "tower_shed_would_hold_total";
 const CANCELLED: &str = "tower_shed_cancelled_total";
 const PRESSURE: &str = "tower_shed_gauge_ratio";
 
-const COUNTERS: [(&str, &str); 5] = [
+const COUNTERS: [(&str, &str); 6] = [
     (ADMITTED, "Requests passed to the inner service"),
     (DEGRADED, "Requests answered in degraded mode"),
     (REFUSED, "Requests refused before their handler started"),
     (WOULD_REFUSE, "Requests admitted only because the layer was observing"),
+    (WOULD_HOLD, "Requests started at once only because the layer was observing"),
     (CANCELLED, "Requests cancelled because their deadline passed while they ran"),
 ];
 
@@ -146,6 +148,10 @@ pub(super) fn refused(
 
 pub(super) fn degraded(observer: &Observer, route: RouteId, tier: Priority) {
     counter!(DEGRADED, request_labels(observer, route, tier)).increment(1);
+}
+
+pub(super) fn would_hold(observer: &Observer, route: RouteId, tier: Priority) {
+    counter!(WOULD_HOLD, request_labels(observer, route, tier)).increment(1);
 }
 
 pub(super) fn cancelled(observer: &Observer) {

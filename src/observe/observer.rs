@@ -162,6 +162,12 @@ impl Observer {
         super::metrics::degraded(self, route, tier);
     }
 
+    pub(crate) fn would_hold(&self, route: RouteId, tier: Priority) {
+        self.tally.route(route).would_hold(tier);
+        #[cfg(feature = "metrics")]
+        super::metrics::would_hold(self, route, tier);
+    }
+
     pub(crate) fn cancelled(&self) {
         self.cancelled.fetch_add(1, Relaxed);
         #[cfg(feature = "metrics")]

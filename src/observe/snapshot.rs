@@ -89,6 +89,8 @@ pub struct Counts {
     pub refused: BTreeMap<&'static str, u64>,
     /// Admitted only because the layer was observing, by reason.
     pub would_refuse: BTreeMap<&'static str, u64>,
+    /// Started at once only because the layer was observing. They would have waited in a queue.
+    pub would_hold: u64,
 }
 
 impl Counts {
@@ -100,6 +102,7 @@ impl Counts {
     pub(super) fn add(&mut self, other: &Self) {
         self.admitted += other.admitted;
         self.degraded += other.degraded;
+        self.would_hold += other.would_hold;
         for (ours, theirs) in
             [(&mut self.refused, &other.refused), (&mut self.would_refuse, &other.would_refuse)]
         {

@@ -13,7 +13,8 @@ use std::hash::BuildHasher;
 use std::num::NonZeroU64;
 use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
 
-pub(crate) type RouteId = u16;
+pub(crate) use crate::law::RouteId;
+
 /// Holds a value for every possible [`RouteId`].
 pub(crate) type PerRoute<T> = Sparse<T, 64>;
 pub(crate) type RouteKey = dyn for<'a> Fn(&Head<'a>) -> Option<&'a str> + Send + Sync;

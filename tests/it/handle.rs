@@ -43,7 +43,8 @@ async fn a_snapshot_serializes_with_durations_in_seconds() {
     assert_eq!((json["queue_wait"].as_f64().unwrap() * 1000.0).round(), 250.0);
     assert_eq!(json["runtime_delay"], 0.0);
     let route = serde_json::json!({
-        "limit": null, "admitted": 1, "degraded": 0, "refused": { "queue_full": 1 }, "would_refuse": {}
+        "limit": null, "admitted": 1, "degraded": 0, "refused": { "queue_full": 1 }, "would_refuse": {},
+        "would_hold": 0
     });
     assert_eq!(json["routes"]["other"], route);
 }
@@ -82,8 +83,8 @@ fn the_callback_hears_of_each_refusal_made_or_observed() {
 #[test]
 fn observing_counts_what_a_limit_would_refuse_and_holds_nothing_back() {
     let queued = ConcurrencyLayer::new(2).queue(Queue::new(2));
-    for (layer, expected) in
-        [(ConcurrencyLayer::new(2), ("concurrency_limit", 3)), (queued, ("queue_full", 1))]
+    for (layer, expected, held) in
+        [(ConcurrencyLayer::new(2), ("concurrency_limit", 3), 0), (queued, ("queue_full", 1), 2)]
     {
         let layer = layer.observe_only();
         let app = App::new(&layer);
@@ -91,6 +92,7 @@ fn observing_counts_what_a_limit_would_refuse_and_holds_nothing_back() {
         let now = layer.handle().snapshot();
         assert_eq!((app.backend.running(), now.in_flight, now.queued), (5, 5, 0));
         assert_eq!((now.total.total_refused(), now.total.would_refuse), (0, [expected].into()));
+        assert_eq!(now.total.would_hold, held);
     }
 }
 

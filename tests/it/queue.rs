@@ -111,3 +111,43 @@ async fn fifo_keeps_its_order_and_its_full_wait() {
     assert!(served.is_sorted_by_key(|entry| entry.0));
     assert!(served[200..].iter().all(|entry| (ms(990)..=ms(1000)).contains(&entry.1)), "{served:?}");
 }
+
+/// Sixteen clients share one slot. `/costly` holds it for 50 ms, and `/cheap` for 5.
+#[tokio::test(start_paused = true)]
+async fn routes_get_equal_time_in_the_slots() {
+    let layer = ConcurrencyLayer::new(1).queue(Queue::new(1000).max_wait(secs(60)));
+    let service =
+        layer.route_key(|head| Some(head.path())).layer(service_fn(async |request: Request<Body>| {
+            sleep(ms(if request.uri() == "/costly" { 50 } else { 5 })).await;
+            Ok::<_, Infallible>(Response::new(Body::empty()))
+        }));
+    let (served, mut log) = tokio::sync::mpsc::unbounded_channel();
+    for path in ["/costly", "/cheap"].repeat(8) {
+        let (service, served) = (service.clone(), served.clone());
+        tokio::spawn(async move {
+            while service.clone().oneshot(get(path)).await.map(drop).is_ok() && served.send(path).is_ok() {}
+        });
+    }
+    sleep(secs(20)).await;
+    let mut order = Vec::new();
+    log.recv_many(&mut order, usize::MAX).await;
+    let costly = order[order.len() - 1100..].iter().filter(|&&path| path == "/costly").count();
+    assert!((90..=115).contains(&costly), "{costly} of 1,100");
+}
+
+#[test]
+fn a_reserve_of_everything_leaves_the_other_tiers_one_slot() {
+    let limiter = Limiter::new(3).reserve_for_critical(1.0);
+    assert_eq!([limiter.try_acquire(), limiter.try_acquire()].map(|permit| permit.is_some()), [true, false]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn max_wait_on_the_preset_also_bounds_a_fixed_queue() {
+    let fixed = ConcurrencyLayer::new(1).queue(Queue::new(1));
+    let app = App::new(ShedLayer::new().concurrency(fixed).max_wait(ms(100)));
+    let (_holder, mut waiter) = (app.send(get("/hold")), app.send(get("/")));
+    sleep(ms(99)).await;
+    assert_eq!(waiter.outcome(), "pending");
+    sleep(ms(3)).await;
+    assert_eq!(waiter.outcome(), "queue_timeout");
+}

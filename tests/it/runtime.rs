@@ -83,10 +83,10 @@ async fn a_standing_backlog_is_refused_lowest_tier_first_and_the_rest_are_on_tim
     let layer = RuntimeDelayLayer::new();
     // For each three requests that fit: one critical, three important and four optional.
     let tiers = [Critical, Optional, Important, Optional, Important, Optional, Important, Optional];
-    let arrivals = (0..3000).map(|n| (ms(3) * n as u32 / 2, tiers[n % 8]));
+    let arrivals = (0..6000).map(|n| (ms(3) * n as u32 / 2, tiers[n % 8]));
     let results = offer(&layer, arrivals, |_| ms(4)).await;
 
-    let settled = || results.iter().enumerate().take(2800).skip(1200);
+    let settled = || results.iter().enumerate().take(5600).skip(4000);
     let served = |tier| settled().filter(|(n, result)| tiers[n % 8] == tier && result.0 == "200").count();
     assert_eq!([served(Critical), served(Optional)], [200, 0]);
     assert!((390..=410).contains(&served(Important)), "{}", served(Important));
@@ -171,7 +171,7 @@ async fn observing_counts_a_lasting_backlog_but_not_a_burst_or_critical_requests
 /// hyper calls for every stream that it has read, and only then runs them.
 #[tokio::test(start_paused = true)]
 async fn http2_streams_that_are_called_in_one_batch_are_still_paced() {
-    let mut service = RuntimeDelayLayer::new().layer(service_fn(async |_| {
+    let mut service = ShedLayer::new().max_wait(ms(100)).layer(service_fn(async |_| {
         burn(ms(2));
         Ok::<_, Infallible>(Response::new(Body::empty()))
     }));
@@ -187,4 +187,28 @@ async fn http2_streams_that_are_called_in_one_batch_are_still_paced() {
     let outcomes: Vec<_> = calls.join_all().await.iter().flatten().map(outcome).collect();
     let served = outcomes.iter().filter(|outcome| *outcome == "200").count();
     assert!((1400..1600).contains(&served), "{served} of {}", outcomes.len());
+}
+
+/// Sends two seconds of backlog in each of six, with or without a deadline. Gives the refusals.
+async fn refused_in_a_long_burst(timeout: Option<&'static str>) -> usize {
+    let service = ShedLayer::new().deadline(DeadlineLayer::new()).layer(service_fn(async |_| {
+        burn(ms(10));
+        Ok::<_, Infallible>(Response::new(Body::empty()))
+    }));
+    let (start, mut calls) = (Instant::now(), JoinSet::new());
+    while calls.len() < 1800 {
+        for _ in calls.len()..3 * start.elapsed().as_millis() as usize / 10 + 1 {
+            let request = timeout.into_iter().fold(get("/"), |it, timeout| it.with("grpc-timeout", timeout));
+            calls.spawn(service.clone().oneshot(request));
+        }
+        sleep(ms(1)).await;
+    }
+    calls.join_all().await.iter().flatten().filter(|response| outcome(response) != "200").count()
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_deadline_is_the_patience_of_its_request() {
+    assert!(refused_in_a_long_burst(None).await > 500);
+    sleep(secs(60)).await;
+    assert_eq!(refused_in_a_long_burst(Some("30S")).await, 0);
 }

@@ -44,6 +44,7 @@ fn counts_and_times_are_not_zero() {
     names("ceiling", || ConcurrencyLayer::adaptive().ceiling(0));
     names("queue length", || Queue::new(0));
     names("max_wait", || Queue::new(1).max_wait(ms(0)));
+    names("max_wait", || ShedLayer::new().max_wait(ms(0)));
     names("slow-start length", || SlowStartLayer::new(ms(0)));
     names("default_budget", || DeadlineLayer::new().default_budget(ms(0)));
     names("max_budget", || DeadlineLayer::new().max_budget(ms(0)));

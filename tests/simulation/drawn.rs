@@ -41,3 +41,17 @@ fn overloads_keep_most_of_the_oracles_goodput() {
         .map(|front: fn() -> Front| mean(&workloads, |workload| model::run(workload, front()).goodput()));
     assert!(with > 0.8 && without < 0.3 && oracle > 0.97, "{with} {without} {oracle}");
 }
+
+#[test]
+fn healthy_traffic_loses_nothing() {
+    for family in families::healthy() {
+        let (workload, without) = Draw::new(family, 0, MOST_REQUESTS).healthy(family);
+        assert_eq!(shed(&workload).harm(&without).lost, 0.0, "{}", family.0);
+    }
+}
+
+#[test]
+fn a_service_that_is_partly_in_trouble_keeps_its_answers() {
+    let kept = mean(&draws(families::PARTLY, 2), |workload| shed(workload).kept(&bare(workload)).min(1.0));
+    assert!(kept > 0.99, "{kept}");
+}

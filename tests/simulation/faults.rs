@@ -66,3 +66,11 @@ fn a_client_that_cancels_at_once_shrinks_nobody_elses_limit() {
         assert!(load > 1.0 || outcome.refused() == 0.0);
     }
 }
+
+#[test]
+fn long_polls_do_not_use_up_the_limit_of_an_overloaded_route() {
+    let mut workload = phases(Kind::Pool, 10, 0.02, &[(0.5, 3.0), (3.0, 20.0)]);
+    workload.streams.push(Stream::waiting(30.0, Time::LogNormal(30.0, 0.0)).from(6.0));
+    let goodput = shed(&workload).goodput();
+    assert!(goodput > 0.8, "{goodput}");
+}

@@ -1,10 +1,101 @@
 //! Traffic that looks like an overload and is none.
 
-use crate::model::{Arrivals, Kind, Resource, Stream, Workload};
-use crate::{phases, shed};
+use crate::model::{Arrivals, Kind, Resource, Stream, Time, Workload};
+use crate::{bare, mixed_routes, phases, shed};
 
 fn on_wide(streams: impl IntoIterator<Item = Stream>, length: f64) -> Workload {
     Workload::new([Resource::wide()], streams, 0.0..length)
+}
+
+fn on_pool(streams: impl IntoIterator<Item = Stream>, length: f64) -> Workload {
+    Workload::new([Resource::new(Kind::Pool, 10)], streams, 0.0..length)
+}
+
+/// Nothing is lost, and at most this share takes twice as long as with no layer, plus 200 ms.
+#[track_caller]
+fn assert_unharmed(workload: &Workload, slowed: f64) {
+    let (with, without) = (shed(workload), bare(workload));
+    assert_eq!(without.timed_out(), 0.0, "the workload is not healthy");
+    let harm = with.harm(&without);
+    assert!(harm.lost == 0.0 && harm.slowed <= slowed, "{harm:?}");
+}
+
+#[test]
+fn a_slow_tail() {
+    assert_unharmed(&on_wide([Stream::new(196.0, 0.02), Stream::new(4.0, 3.0)], 60.0), 0.0);
+}
+
+#[test]
+fn slow_uploads_beside_quick_ones() {
+    let slow = Stream::waiting(30.0, Time::Between(0.5, 4.0)).from(10.0);
+    assert_unharmed(&on_wide([Stream::new(40.0, 0.002), slow], 60.0), 0.001);
+}
+
+#[test]
+fn long_polls_begin_on_a_route_of_short_calls() {
+    let polls = Stream::waiting(100.0, Time::LogNormal(20.0, 0.1)).from(10.0);
+    assert_unharmed(&on_wide([Stream::new(50.0, 0.02), polls], 50.0), 0.001);
+}
+
+#[test]
+fn costs_from_a_millisecond_to_seconds_from_cold() {
+    assert_unharmed(&on_wide([Stream::waiting(200.0, Time::Between(0.001, 5.0))], 60.0), 0.001);
+}
+
+#[test]
+fn a_dependency_without_a_limit_slows_down() {
+    for (rate, before, after, length) in [(100.0, 0.05, 5.0, 90.0), (5.0, 2.0, 10.0, 400.0)] {
+        let mut workload = on_wide([Stream::new(rate, before)], length);
+        workload.resources[0].slow(length / 4.0, after / before);
+        assert_unharmed(&workload, 0.06);
+    }
+}
+
+#[test]
+fn group_commit_gets_busier() {
+    let streams = [Stream::new(50.0, 0.002).during(0.0..10.0), Stream::new(300.0, 0.002).from(10.0)];
+    assert_unharmed(&Workload::new([Resource::new(Kind::Batch(0.05), 1)], streams, 0.0..40.0), 0.01);
+}
+
+/// While these grow they cannot be told from an overload, so the newest go first and some wait longer.
+#[test]
+fn a_burst_and_a_blip_are_served_in_full() {
+    for (rate, length) in [(500.0, 1.0), (200.0, 2.0), (140.0, 12.0)] {
+        let extra = Stream::new(rate, 0.05).during(10.0..10.0 + length);
+        assert_unharmed(&on_pool([Stream::new(100.0, 0.05), extra], 40.0), 0.12);
+    }
+}
+
+#[test]
+fn an_importer_on_a_pool_or_on_the_runtime() {
+    assert_unharmed(&on_pool([Stream::closed(64, 0.05)], 20.0), 0.02);
+    let on_runtime = Workload::new([Resource::new(Kind::Runtime, 1)], [Stream::closed(64, 0.01)], 0.0..20.0);
+    assert_unharmed(&on_runtime, 0.06);
+}
+
+#[test]
+fn cheap_and_costly_routes_share_a_busy_pool() {
+    assert_unharmed(&on_pool(mixed_routes(0.8), 60.0), 0.01);
+}
+
+#[test]
+fn a_background_task_computes_between_yields() {
+    for background in [(0.5, 0.0), (0.3, 0.03)] {
+        let workload =
+            Workload::new([Resource::new(Kind::Runtime, 1)], [Stream::new(100.0, 0.001)], 0.0..60.0);
+        assert_unharmed(&Workload { background: Some(background), ..workload }, 0.05);
+    }
+}
+
+#[test]
+fn a_dependency_hangs_for_a_minute_and_returns() {
+    let mut workload = on_wide([Stream::new(100.0, 1.0)], 100.0).timeout(120.0);
+    workload.resources[0].stall(10.0..70.0);
+    assert_unharmed(&workload, 0.001);
+
+    let outcome = shed(&workload.timeout(10.0));
+    assert!(outcome.last_refusal() < 73.0, "{}", outcome.last_refusal());
+    assert_eq!(outcome.during(73.0..100.0).served(), 1.0);
 }
 
 #[test]

@@ -7,6 +7,8 @@ mod healthy;
 #[allow(dead_code, unused_imports, reason = "the benchmark uses the rest")]
 mod model;
 mod overload;
+mod partly;
+mod patience;
 
 use model::{Front, Kind, Outcome, Resource, Stream, Workload};
 
@@ -34,4 +36,11 @@ fn phases(kind: Kind, slots: usize, cost: f64, phases: &[(f64, f64)]) -> Workloa
 /// Half of capacity for three seconds, and then this load for eight.
 fn surge(kind: Kind, slots: usize, cost: f64, load: f64) -> Workload {
     phases(kind, slots, cost, &[(0.5, 3.0), (load, 8.0)])
+}
+
+/// Reads of 1 ms, orders of 20 ms and reports of 250 ms, which use this share of ten slots.
+fn mixed_routes(load: f64) -> [Stream; 3] {
+    let unit = load * 10.0 / (10.0 * 0.001 + 10.0 * 0.02 + 3.0 * 0.25);
+    [(0, 10.0, 0.001), (1, 10.0, 0.02), (2, 3.0, 0.25)]
+        .map(|(route, part, cost)| Stream::new(part * unit, cost).route(route))
 }

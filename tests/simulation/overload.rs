@@ -1,7 +1,7 @@
 //! More demand than capacity.
 
 use crate::model::{Kind, Resource, Stream, Time, Workload};
-use crate::{phases, shed, surge};
+use crate::{mixed_routes, phases, shed, surge};
 use tower_shed::Priority;
 
 #[test]
@@ -95,14 +95,20 @@ fn refusals_stop_soon_after_the_overload() {
 #[test]
 fn a_closed_loop_is_shed_only_beyond_its_patience() {
     let closed = |clients, routes| {
-        let streams = (0..routes).map(|route| Stream::closed(clients / routes, 0.02).route(route));
-        shed(&Workload::new([Resource::new(Kind::Pool, 4)], streams, 0.0..10.0).timeout(1.0))
+        let of_route = |route| {
+            [Stream::new(10.0, 0.02), Stream::closed(clients / routes, 0.02).from(2.0)]
+                .map(|it| it.route(route))
+        };
+        shed(
+            &Workload::new([Resource::new(Kind::Pool, 4)], (0..routes).flat_map(of_route), 0.0..10.0)
+                .timeout(1.0),
+        )
     };
-    let few = closed(24, 1);
+    let few = closed(16, 1);
     assert_eq!(few.refused(), 0.0);
     assert!(few.on_time() > 0.97, "{}", few.on_time());
     for routes in [1, 5] {
-        let late = closed(240, routes).during(7.0..10.0).delay(0.9);
+        let late = closed(400, routes).during(7.0..10.0).delay(0.9);
         assert!(late < 0.2, "{routes} routes: {late}");
     }
 }
@@ -112,4 +118,35 @@ fn a_request_for_a_long_handler_waits_for_about_one_other() {
     let outcome = shed(&surge(Kind::Runtime, 1, 0.02, 4.0));
     let delay = outcome.during(4.5..11.0).delay(0.5);
     assert!(outcome.goodput() > 0.95 && delay < 0.015, "{} after {delay}", outcome.goodput());
+}
+
+#[test]
+fn the_costly_route_on_a_pool_is_shed_first() {
+    for (load, modest) in [(1.3, 2), (3.0, 1)] {
+        let calm = mixed_routes(0.5).map(|stream| stream.during(0.0..10.0));
+        let streams = calm.into_iter().chain(mixed_routes(load).map(|stream| stream.from(10.0)));
+        let outcome = shed(&Workload::new([Resource::new(Kind::Pool, 10)], streams, 10.0..40.0).timeout(1.0));
+        assert!(outcome.goodput() > 0.8, "{load}: {}", outcome.goodput());
+        for route in 0..modest {
+            let settled = outcome.route(route).during(15.0..40.0);
+            assert!(settled.served() > 0.99 && settled.delay(0.5) < 0.1, "{load}: route {route}");
+        }
+        assert!(outcome.route(2).during(20.0..40.0).served() < 0.8, "{load}");
+    }
+}
+
+#[test]
+fn the_costly_route_on_the_runtime_is_shed_first() {
+    let routes = [Stream::new(200.0, 0.0005), Stream::new(10.0, 0.2).route(1)];
+    let outcome = shed(&Workload::new([Resource::new(Kind::Runtime, 1)], routes, 0.0..30.0).timeout(2.0));
+    assert_eq!(outcome.route(0).served(), 1.0);
+    assert!((0.35..0.55).contains(&outcome.route(1).served()), "{}", outcome.route(1).served());
+}
+
+#[test]
+fn critical_requests_are_on_time_from_the_start_of_a_flood() {
+    let mut workload = phases(Kind::Pool, 10, 0.02, &[(0.3, 3.0), (3.8, 8.0)]);
+    workload.streams.push(Stream { tier: Priority::Critical, ..Stream::new(100.0, 0.02).route(1) });
+    let on_time = shed(&workload).route(1).during(3.0..11.0).on_time();
+    assert!(on_time >= 0.99, "{on_time}");
 }

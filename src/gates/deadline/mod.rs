@@ -168,6 +168,11 @@ struct Stamped {
 }
 
 impl DeadlineHold {
+    #[inline]
+    pub(super) fn deadline(&self) -> Option<Deadline> {
+        self.0.as_ref().map(|stamped| stamped.deadline)
+    }
+
     /// A future can be polled long after `call`. Waiting for that poll is the only way to be sure
     /// that expired work does not start.
     #[inline]

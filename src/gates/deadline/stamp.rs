@@ -39,6 +39,11 @@ impl Deadline {
         headers::write(self.remaining(), headers);
     }
 
+    /// The time left, if it is enforced.
+    pub(crate) fn seconds_left(&self) -> Option<f64> {
+        self.enforced.then(|| self.remaining().as_secs_f64())
+    }
+
     /// Whether a request has a deadline that is enforced and has passed.
     pub(crate) fn binds(head: &Head<'_>) -> bool {
         head.extensions
@@ -66,5 +71,9 @@ pub(crate) struct Arrived(pub(super) Instant);
 impl Arrived {
     pub(crate) fn now() -> Self {
         Self(Instant::now())
+    }
+
+    pub(crate) fn seconds_ago(&self) -> f64 {
+        self.0.elapsed().as_secs_f64()
     }
 }

@@ -1,71 +1,47 @@
 //! One route's counts, which every request touches, and its watch, which few do.
 
-use super::Sample;
-use super::watch::{Alarm, Flow, Watch};
+use crate::law::shortfall::Shortfall;
+use crate::law::watch::Watch;
+use crate::request::RouteId;
 use crate::util::{AtomicF64, PerThread, lock};
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering::Relaxed};
-
-const NO_GROUP: u8 = u8::MAX;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard};
 
 #[derive(Debug, Default)]
 struct Counts {
     arrived: AtomicU64,
     departed: AtomicU64,
-    /// Requests that asked its group for a slot.
-    asked: AtomicU64,
 }
 
 #[derive(Debug)]
 pub(super) struct Route {
+    pub(super) id: RouteId,
     counts: PerThread<Counts>,
-    stride: AtomicU64,
-    tick_at: AtomicF64,
-    rests_until: AtomicF64,
-    group: AtomicU8,
-    modest: AtomicBool,
-    quiet: AtomicBool,
-    /// The share that a limit would probably refuse, for when none may be tried.
-    pub(super) shortfall: AtomicF64,
-    slow: Mutex<Slow>,
-}
-
-#[derive(Debug, Default)]
-struct Slow {
-    watch: Watch,
-    asked: u64,
+    /// One request in this many is timed.
+    pub(super) stride: AtomicU32,
+    /// It is under a limit. Written under the lock of the limits.
+    pub(super) covered: AtomicBool,
+    watch: Mutex<Watch>,
+    /// Only while the layer observes: the share that a limit would refuse, and how that is guessed.
+    pub(super) would_refuse: AtomicF64,
+    pub(super) shortfall: Mutex<Shortfall>,
 }
 
 impl Route {
-    pub(super) fn new() -> Box<Self> {
-        Box::new(Self {
-            counts: PerThread::default(),
-            stride: AtomicU64::new(1),
-            tick_at: AtomicF64::new(f64::NEG_INFINITY),
-            rests_until: AtomicF64::new(f64::NEG_INFINITY),
-            group: AtomicU8::new(NO_GROUP),
-            modest: AtomicBool::new(false),
-            quiet: AtomicBool::new(true),
-            shortfall: AtomicF64::default(),
-            slow: Mutex::default(),
-        })
+    pub(super) fn new(id: RouteId) -> Box<Self> {
+        let (counts, covered, watch, would_refuse, shortfall) = Default::default();
+        Box::new(Self { id, counts, stride: AtomicU32::new(1), covered, watch, would_refuse, shortfall })
     }
 
-    #[inline]
-    pub(super) fn group(&self) -> Option<u8> {
-        Some(self.group.load(Relaxed)).filter(|&group| group != NO_GROUP)
-    }
-
-    /// Counts a request for a slot, and says whether the route asks for less than its share.
-    pub(super) fn ask(&self) -> bool {
-        self.counts.mine().asked.fetch_add(1, Relaxed);
-        self.modest.load(Relaxed)
-    }
-
-    /// Counts an admission, and says whether to time it.
+    /// Counts an admission. If it is to be timed, gives how many requests it stands for.
     #[inline(always)]
-    pub(super) fn arrive(&self) -> bool {
-        self.counts.mine().arrived.fetch_add(1, Relaxed) & (self.stride.load(Relaxed) - 1) == 0
+    pub(super) fn arrive(&self) -> Option<u32> {
+        let stride = self.stride.load(Relaxed);
+        (self.counts.mine().arrived.fetch_add(1, Relaxed) as u32 & (stride - 1) == 0).then_some(stride)
+    }
+
+    pub(super) fn is_next_timed(&self) -> bool {
+        self.counts.mine().arrived.load(Relaxed) as u32 & (self.stride.load(Relaxed) - 1) == 0
     }
 
     #[inline]
@@ -73,60 +49,17 @@ impl Route {
         self.counts.mine().departed.fetch_add(1, Relaxed);
     }
 
-    pub(super) fn flow(&self, at: f64) -> Flow {
+    pub(super) fn in_flight(&self) -> u64 {
         let departed = self.counts.sum(|counts| counts.departed.load(Relaxed));
-        Flow { at, departed, arrived: self.counts.sum(|counts| counts.arrived.load(Relaxed)) }
+        self.counts.sum(|counts| counts.arrived.load(Relaxed)).saturating_sub(departed)
     }
 
-    /// How many others are in flight, as seen by a request that has been counted.
-    pub(super) fn depth(&self) -> u16 {
-        self.flow(0.0).in_flight().saturating_sub(1).try_into().unwrap_or(u16::MAX)
+    pub(super) fn watch(&self) -> MutexGuard<'_, Watch> {
+        lock(&self.watch)
     }
 
-    pub(super) fn is_quiet(&self) -> bool {
-        self.quiet.load(Relaxed)
-    }
-
-    pub(super) fn recent_latency(&self) -> f64 {
-        lock(&self.slow).watch.baseline.recent
-    }
-
-    pub(super) fn sample(&self, now: f64, sample: Sample) {
-        lock(&self.slow).watch.sample(now, sample, || self.flow(now));
-    }
-
-    /// Never waits for the lock: whoever holds it will tick soon enough.
-    #[inline]
-    pub(super) fn tick(&self, now: f64) -> Option<Alarm> {
-        if now < self.tick_at.get() || now < self.rests_until.get() && self.depth() == 0 {
-            return None;
-        }
-        let watch = &mut self.slow.try_lock().ok()?.watch;
-        let alarm = watch.tick(self.flow(now));
-        self.tick_at.set(now + watch.period());
-        self.rests_until.set(watch.rests_until(now));
-        self.quiet.store(watch.is_quiet(), Relaxed);
-        self.stride.store(watch.stride(), Relaxed);
-        self.shortfall.set(if alarm.is_some_and(|alarm| alarm.strong) { watch.shortfall() } else { 0.0 });
-        alarm
-    }
-
-    pub(super) fn join(&self, group: u8, modest: bool) {
-        self.modest.store(modest, Relaxed);
-        self.group.store(group, Relaxed);
-    }
-
-    pub(super) fn leave(&self, now: f64, base: f64, parted: Option<(u8, f64)>, idle: bool) {
-        lock(&self.slow).watch.resume(now, base, parted, idle);
-        self.rests_until.set(now);
-        self.group.store(NO_GROUP, Relaxed);
-    }
-
-    /// Updates its `demand` with the requests of the last `elapsed` seconds, and ranks it by that.
-    pub(super) fn weigh(&self, demand: &mut f64, elapsed: f64, modest: f64) {
-        let asked = self.counts.sum(|counts| counts.asked.load(Relaxed));
-        let rate = (asked - std::mem::replace(&mut lock(&self.slow).asked, asked)) as f64 / elapsed;
-        *demand = if demand.is_finite() { *demand + (rate - *demand) / 4.0 } else { rate };
-        self.modest.store(*demand < modest, Relaxed);
+    /// An admission never waits for the lock: it goes untimed instead.
+    pub(super) fn try_watch(&self) -> Option<MutexGuard<'_, Watch>> {
+        self.watch.try_lock().ok()
     }
 }

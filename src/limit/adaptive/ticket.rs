@@ -1,113 +1,103 @@
 //! One request's stay under the adaptive limit.
 
+use super::Shared;
+use super::limits::Place;
 use super::route::Route;
-use super::{Asking, Outcome, Sample, Shared};
-use crate::limit::{Claim, Rank};
+use crate::law::{Outcome, Sample};
+use crate::limit::{Claim, Class};
 use crate::request::RouteId;
-use crate::util::{Local, clock};
-use crate::{Decision, Priority};
-use std::num::NonZeroU16;
+use crate::util::{Local, clock, lock};
+use crate::{Arrival, Decision};
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll};
 
 /// A request's claim on the limit. If it is dropped before its `end`, the request was abandoned.
-///
-/// It is part of every response future, so its fields are chosen to pack.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Ticket {
     /// Set while it is admitted, and counted under the ceiling.
     pub(super) shared: Option<Local<Shared>>,
-    pub(super) claim: Claim,
+    limited: Option<Box<Limited>>,
     began: f64,
-    depth: u16,
-    /// Which it is among those in flight on all quiet routes, if it is counted there too.
-    nth_quiet: Option<NonZeroU16>,
-    route: RouteId,
-    /// The group that `claim` is on.
-    group: u8,
-    notice: Notice,
+    /// How many requests it stands for, or 0 if it is not timed.
+    stride: u8,
+    /// Set if its route counts it.
+    route: Option<RouteId>,
+    /// It is timed for the guess at what would be refused.
+    is_observed: bool,
 }
 
-/// How much its route hears of a request.
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Notice {
-    None,
-    Counted,
-    Timed,
-    /// Timed, but no alarm may be raised.
-    Observed,
-}
-
-impl Default for Ticket {
-    /// A constant is written straight to its place. The derived value is built aside and copied.
-    #[inline]
-    fn default() -> Self {
-        const {
-            let (claim, notice) = (Claim::None, Notice::None);
-            Self { shared: None, claim, began: 0.0, depth: 0, nth_quiet: None, route: 0, group: 0, notice }
-        }
-    }
+/// What a request has more if its route is under a limit.
+#[derive(Debug)]
+struct Limited {
+    place: Place,
+    claim: Claim,
 }
 
 impl Ticket {
-    /// Asks a group for a slot.
+    #[inline]
+    pub(super) fn has_asked(&self) -> bool {
+        self.limited.is_some()
+    }
+
+    /// Asks for a slot, if a limit covers the route.
     #[inline(never)]
-    pub(super) fn ask(
-        &mut self,
-        shared: &Shared,
-        route: &Route,
-        group: u8,
-        tier: Priority,
-        now: f64,
-    ) -> Decision {
-        let Some(place) = shared.control.place(group) else { return Decision::Admit };
-        shared.control.nudge(now, place);
-        self.group = group;
-        self.claim.advance(&place.limiter, Rank::new(tier, route.ask()))
+    pub(super) fn ask(&mut self, shared: &Shared, route: &Route, arrival: &mut Arrival<'_>) -> Decision {
+        if let Some(decision) = self.limited.as_ref().and_then(|limited| limited.claim.decision()) {
+            return decision;
+        }
+        let Some(offer) = shared.limits.offer(&shared.routes, route, arrival.now()) else {
+            return Decision::Admit;
+        };
+        let mut claim = Claim::None;
+        let decision = if arrival.is_observed_only() {
+            arrival.would_hold |= offer.is_full;
+            if offer.is_full {
+                return Decision::Admit;
+            }
+            Decision::Admit
+        } else {
+            let class = Class { cost: Some(offer.cost), ..arrival.class() };
+            claim.advance(&offer.limiter, (class.tier, 1), || class)
+        };
+        if !matches!(decision, Decision::Refuse(_)) {
+            self.limited = Some(Box::new(Limited { place: offer.place, claim }));
+        }
+        decision
     }
 
     pub(crate) fn poll_slot(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        self.claim.poll_wait(cx)
+        self.limited.as_mut().map_or(Poll::Ready(()), |limited| limited.claim.poll_wait(cx))
     }
 
     /// Counts an admitted request on its route.
     #[inline(always)]
-    pub(super) fn begin(
-        &mut self,
-        shared: &Shared,
-        route: &Route,
-        asking: Asking,
-        now: impl FnOnce() -> f64,
-    ) {
-        (self.route, self.notice) = (asking.route, Notice::Counted);
-        if route.arrive() || self.has_slot() {
-            self.time(shared, route, asking.observing, now());
+    pub(super) fn begin(&mut self, shared: &Shared, route: &Route, arrival: &mut Arrival<'_>) {
+        self.route = Some(route.id);
+        let stride = route.arrive();
+        if stride.is_some() || self.has_asked() {
+            self.time(shared, route, stride, arrival.is_observed_only(), arrival.now());
         }
-    }
-
-    #[inline]
-    fn has_slot(&self) -> bool {
-        matches!(self.claim, Claim::Held(_))
     }
 
     #[inline(never)]
-    fn time(&mut self, shared: &Shared, route: &Route, observing: bool, now: f64) {
-        self.notice = if observing { Notice::Observed } else { Notice::Timed };
-        (self.began, self.depth) = (now, route.depth());
-        if self.has_slot() {
-            shared.control.place(self.group).map(|place| place.running.fetch_add(1, Relaxed));
-        } else if route.is_quiet() && !observing {
-            self.nth_quiet = Some(NonZeroU16::MIN.saturating_add(shared.control.quiet.arrive(now)));
+    fn time(&mut self, shared: &Shared, route: &Route, stride: Option<u32>, observing: bool, now: f64) {
+        self.began = now;
+        if let Some(stride) = stride.filter(|_| observing) {
+            (self.stride, self.is_observed) = (stride as u8, true);
+            route.would_refuse.set(lock(&route.shortfall).begin(now, stride));
         }
-        self.watch(shared, route, now);
-    }
-
-    fn watch(&self, shared: &Shared, route: &Route, now: f64) {
-        if (route.group().is_none() || self.notice == Notice::Observed)
-            && let Some(alarm) = route.tick(now)
-            && self.notice == Notice::Timed
+        if let Some(limited) = &mut self.limited
+            && shared.limits.start(&shared.routes, &mut limited.place, route.id, now)
         {
-            shared.control.raise(now, self.route, route, alarm);
+            self.stride = self.stride.max(1);
+            return;
+        }
+        self.limited = None;
+        if let Some((stride, mut watch)) = stride.zip(route.try_watch()) {
+            self.stride = stride as u8;
+            let suspicion = watch.judge(now);
+            route.stride.store(watch.begin(now, stride), Relaxed);
+            shared.limits.suspect(&shared.routes, route, watch, suspicion, now);
         }
     }
 
@@ -115,11 +105,10 @@ impl Ticket {
     #[inline(always)]
     pub(crate) fn end(&mut self, outcome: impl FnOnce() -> Outcome) {
         if let Some(shared) = self.shared.take()
-            && self.notice != Notice::None
-            && let Some(route) = shared.control.routes.get(self.route.into())
+            && let Some(route) = self.route.and_then(|route| shared.routes.get(route.into()))
         {
             route.depart();
-            if self.notice != Notice::Counted || route.group().is_some() {
+            if self.stride > 0 {
                 self.report(&shared, route, outcome());
             }
         }
@@ -131,20 +120,22 @@ impl Ticket {
     }
 
     #[inline(never)]
-    fn report(&self, shared: &Shared, route: &Route, outcome: Outcome) {
+    fn report(&mut self, shared: &Shared, route: &Route, outcome: Outcome) {
         let now = clock::now();
-        let sample = Sample { latency: now - self.began, depth: self.depth, outcome };
-        if let Some(nth) = self.nth_quiet {
-            shared.control.quiet.end(now, Sample { depth: nth.get() - 1, ..sample });
+        let sample =
+            Sample { began: self.began, latency: now - self.began, stride: self.stride.into(), outcome };
+        if self.is_observed {
+            lock(&route.shortfall).end(sample);
         }
-        let sample = Some(sample).filter(|_| self.notice != Notice::Counted);
-        match (self.has_slot().then_some(self.group).or(route.group()), sample) {
-            (Some(group), _) => shared.control.end(now, group, self.route, sample, self.has_slot()),
-            (None, Some(sample)) => {
-                route.sample(now, sample);
-                self.watch(shared, route, now);
-            }
-            (None, None) => {}
+        let limited = self.limited.take();
+        if limited.is_some() || route.covered.load(Relaxed) {
+            let place = limited.as_ref().map(|limited| limited.place);
+            shared.limits.end(&shared.routes, place, route, sample, now);
+        }
+        if !route.covered.load(Relaxed) {
+            let mut watch = route.watch();
+            let suspicion = watch.judge(now) + watch.end(now, sample, route.in_flight());
+            shared.limits.suspect(&shared.routes, route, watch, suspicion, now);
         }
     }
 }

@@ -6,17 +6,23 @@
 //! been read. The loop then alternates between one batch of work and all reading, and the rest wait
 //! in our queue.
 
-mod batch;
 mod turn;
 
-use super::{Claim, Limiter, Permit, Rank, Rules};
+use super::slots::Steering;
+use super::{Claim, Class, Limiter, Permit, RouteId};
+use crate::law::batch::{Batch, LEAST_BUDGET};
 use crate::util::{clock, lock};
 use crate::{Decision, Reason, Snapshot};
-use batch::Batch;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Wake};
 use tokio::runtime::{Handle, Id};
+
+/// A slot is a microsecond of a turn's budget.
+const SLOTS_A_SECOND: f64 = 1e6;
+/// Handlers that take less than this many seconds are never held: tokio's own turns of them are
+/// shorter than ours, and refusing one would save little.
+const TRIVIAL: f64 = 40e-6;
 
 #[derive(Debug, Default)]
 pub(crate) struct Pacer {
@@ -42,9 +48,10 @@ pub(crate) struct Paced(Option<Box<Measured>>);
 struct Measured {
     runtime: Arc<Runtime>,
     claim: Claim,
-    /// When the current piece of the handler began.
+    route: RouteId,
+    /// When the current piece of the handler began, and what all its pieces have taken.
     began: f64,
-    has_run: bool,
+    spent: Option<f64>,
 }
 
 impl Pacer {
@@ -65,28 +72,40 @@ impl Pacer {
         self.crowded.load(Relaxed) || turn::were_long(now)
     }
 
-    /// The best guess at a standing backlog when nothing may be held back.
+    /// The best guess at a lasting backlog when nothing may be held back.
     pub(crate) fn seems_overloaded(&self, now: f64) -> bool {
-        turn::is_long(now) && turn::stay_long(now)
+        turn::stay_long(now)
     }
 
     /// Asks for a slot. After [`Decision::Wait`], finish `poll_wait` and ask again.
-    pub(crate) fn advance(&self, paced: &mut Paced, rank: Rank, now: f64) -> Decision {
+    pub(crate) fn advance(&self, paced: &mut Paced, class: Class, now: f64) -> Decision {
         turn::time_the_next();
         if paced.0.is_none() {
             paced.0 = self.runtime(now).map(|runtime| {
-                Box::new(Measured { runtime, claim: Claim::None, began: now, has_run: false })
+                Box::new(Measured {
+                    runtime,
+                    claim: Claim::None,
+                    route: class.route,
+                    began: now,
+                    spent: None,
+                })
             });
         }
         let Some(measured) = &mut paced.0 else { return Decision::Admit };
         let Runtime { limiter, batch, .. } = &*measured.runtime;
-        let decision =
-            if measured.claim.decision().is_none() && !limiter.0.has_waiters() && lock(batch).has_room() {
-                measured.claim = limiter.try_acquire_as(rank).map_or(Claim::None, Claim::Held);
-                Decision::Admit
-            } else {
-                measured.claim.advance(limiter, rank)
+        let decision = measured.claim.decision().unwrap_or_else(|| {
+            let (cost, budget, has_room) = {
+                let mut batch = lock(batch);
+                (batch.read(class.route), batch.budget(), batch.has_room())
             };
+            // A handler that is longer than the budget keeps just one worker busy.
+            let size = (class.tier, slots(cost.min(budget)) as u32);
+            if cost < TRIVIAL || has_room && !limiter.0.has_waiters() {
+                measured.claim = limiter.try_acquire_as(size.0, size.1).map_or(Claim::None, Claim::Held);
+                return Decision::Admit;
+            }
+            measured.claim.advance(limiter, size, || Class { cost: Some(cost), ..class })
+        });
         let elsewhere = || lock(&self.runtimes).iter().any(|runtime| runtime.limiter.0.has_waiters());
         self.crowded.store(limiter.0.has_waiters() || elsewhere(), Relaxed);
         if decision == Decision::Admit {
@@ -108,12 +127,10 @@ impl Pacer {
             return Some(known.clone());
         }
         let workers = handle.metrics().num_workers();
-        runtimes.push(Arc::new(Runtime {
-            id: handle.id(),
-            workers,
-            limiter: Limiter::self_sizing(workers),
-            batch: Mutex::new(Batch::new(now)),
-        }));
+        let (limiter, batch) = (Limiter::self_sizing(1), Mutex::new(Batch::new(now)));
+        let runtime = Runtime { id: handle.id(), workers, limiter, batch };
+        runtime.steer(LEAST_BUDGET);
+        runtimes.push(Arc::new(runtime));
         runtimes.last().cloned()
     }
 
@@ -121,6 +138,19 @@ impl Pacer {
         let runtimes = lock(&self.runtimes).clone();
         let waits = runtimes.iter().map(|runtime| runtime.limiter.report_queue(snapshot));
         snapshot.runtime_delay = Some(waits.max().unwrap_or_default());
+    }
+}
+
+fn slots(seconds: f64) -> usize {
+    (seconds * SLOTS_A_SECOND) as usize
+}
+
+impl Runtime {
+    fn steer(&self, budget: f64) {
+        let limit = slots(budget) * self.workers;
+        if limit != self.limiter.limit() {
+            self.limiter.0.steer(Steering { limit, capacity: self.workers as f64, trial_until: None });
+        }
     }
 }
 
@@ -166,8 +196,17 @@ impl Measured {
     /// Learns the cost of a piece of the handler.
     #[cold]
     fn end(&mut self) {
-        lock(&self.runtime.batch)
-            .spend(clock::now() - self.began, !std::mem::replace(&mut self.has_run, true));
+        let piece = clock::now() - self.began;
+        *self.spent.get_or_insert(0.0) += piece;
+        lock(&self.runtime.batch).spend(piece);
+    }
+}
+
+impl Drop for Measured {
+    fn drop(&mut self) {
+        if let Some(spent) = self.spent {
+            lock(&self.runtime.batch).learn(self.route, spent);
+        }
     }
 }
 
@@ -180,11 +219,12 @@ struct UsedSlot {
 impl Wake for UsedSlot {
     fn wake(self: Arc<Self>) {
         let Runtime { workers, limiter, batch, .. } = &*self.runtime;
-        let size = lock(batch).end_turn(clock::now(), *workers, limiter.0.has_waiters());
-        let limit = size.map_or(UNLIMITED, |size| size * workers);
-        if limit != limiter.limit() {
-            limiter.set_limit(limit);
-        }
+        let budget = {
+            let mut batch = lock(batch);
+            batch.end_turn(clock::now(), *workers, limiter.0.has_waiters());
+            batch.budget()
+        };
+        self.runtime.steer(budget);
         // The poll that ended the turn has woken connections that are still unread. One more turn
         // lets their requests join the queue, whose newest would otherwise be a whole handler old.
         if limiter.0.has_waiters()
@@ -197,6 +237,3 @@ impl Wake for UsedSlot {
         }
     }
 }
-
-/// Lets the whole queue through.
-const UNLIMITED: usize = Rules::SELF_SIZING.length;

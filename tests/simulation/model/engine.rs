@@ -45,6 +45,8 @@ struct Sim {
     oracle: bool,
     paths: Vec<MatchedPath>,
     polls: AtomicU64,
+    /// When the background task next runs, in nanoseconds.
+    background_at: AtomicU64,
     world: Mutex<World>,
 }
 
@@ -52,7 +54,14 @@ pub fn run(workload: &Workload, front: Front) -> Outcome {
     let simulate = async {
         let oracle = matches!(front, Front::Oracle);
         let (paths, world) = (matched_paths(workload.routes()).await, World::new(workload, oracle).into());
-        let sim = Arc::new(Sim { began: Instant::now(), oracle, paths, polls: 0.into(), world });
+        let sim = Arc::new(Sim {
+            began: Instant::now(),
+            oracle,
+            paths,
+            polls: 0.into(),
+            background_at: 0.into(),
+            world,
+        });
         let shared = sim.clone();
         let handler = service_fn(move |request: Request<usize>| shared.clone().handle(request.into_body()));
         match front {
@@ -99,7 +108,7 @@ impl Sim {
         S: Service<Request<usize>, Response = Response<B>, Error = Infallible, Future: Send>,
         S: Clone + Send + 'static,
     {
-        let (mut polls, mut idle_turns, mut background_at) = (0, 0, 0.0);
+        let (mut polls, mut idle_turns) = (0, 0);
         loop {
             let progress = std::mem::replace(&mut polls, self.polls.load(Relaxed)) != polls;
             idle_turns = if progress { 0 } else { idle_turns + 1 };
@@ -110,11 +119,11 @@ impl Sim {
                 }
                 let mut next = world.next_event().unwrap_or(self.now() + 1.0);
                 if let Some((busy, pause)) = world.workload.background {
-                    if self.now() >= background_at {
-                        burn(busy);
-                        background_at = self.now() + pause;
+                    if self.now() >= self.background_at.load(Relaxed) as f64 / 1e9 {
+                        self.compute(busy, pause);
+                        idle_turns = 0;
                     }
-                    next = next.min(background_at);
+                    next = next.min(self.background_at.load(Relaxed) as f64 / 1e9);
                 }
                 if world.open == world.running && idle_turns > 0 {
                     burn(next - self.now());
@@ -133,6 +142,17 @@ impl Sim {
             }
             yield_now().await;
         }
+    }
+
+    /// Puts the background task at the back of the run queue.
+    fn compute(self: &Arc<Self>, busy: f64, pause: f64) {
+        let sim = self.clone();
+        sim.background_at.store(u64::MAX, Relaxed);
+        tokio::spawn(async move {
+            burn(busy);
+            sim.polls.fetch_add(1, Relaxed);
+            sim.background_at.store(ticks(sim.now() + pause) - 1, Relaxed);
+        });
     }
 
     fn send<S, B>(self: &Arc<Self>, mut service: S, job: usize, world: &World) -> AbortHandle

@@ -33,6 +33,10 @@ pub struct Record {
 }
 
 impl Record {
+    pub fn is_refused(&self) -> bool {
+        self.fate == Fate::Refused
+    }
+
     fn latency(&self) -> f64 {
         self.ended - self.due
     }
@@ -95,7 +99,7 @@ impl Outcome {
     }
 
     pub fn refused(&self) -> f64 {
-        self.share(|record| record.fate == Fate::Refused)
+        self.share(Record::is_refused)
     }
 
     pub fn timed_out(&self) -> f64 {
@@ -108,7 +112,7 @@ impl Outcome {
 
     /// When the last refusal was made, or 0.
     pub fn last_refusal(&self) -> f64 {
-        let refusals = self.records.iter().filter(|record| record.fate == Fate::Refused);
+        let refusals = self.records.iter().filter(|record| record.is_refused());
         refusals.map(|record| record.ended).fold(0.0, f64::max)
     }
 

@@ -80,13 +80,16 @@ fn retries(service: Service, calm: f64, peak: f64) -> Service {
     service.first(calm).then_with(|route| Stream { retries: 2, ..route.times(peak) })
 }
 
-/// A closed loop of so many that each would wait longer than its timeout.
+/// A closed loop that gathers, in ten waves, until each client would wait longer than its timeout.
 fn crowd(draw: &mut Draw) -> Workload {
-    let timeouts = draw.between(1.2, 3.0);
+    let (timeouts, gathering) = (draw.between(1.2, 3.0), draw.between(0.1, 2.0));
     shaped(draw, |service, calm, _| {
-        let capacity: f64 = service.routes.iter().map(Stream::rate).sum();
-        let (from, clients) = (service.before, capacity * service.workload.timeout * timeouts);
-        service.first(calm).closed(from, clients as usize)
+        let (capacity, timeout) =
+            (service.routes.iter().map(Stream::rate).sum::<f64>(), service.workload.timeout);
+        (0..10).fold(service.first(calm), |service, wave| {
+            let from = service.before + f64::from(wave) / 10.0 * gathering * timeout;
+            service.closed(from, (capacity * timeout * timeouts / 10.0).ceil() as usize)
+        })
     })
 }
 

@@ -104,8 +104,8 @@ impl Service {
 
     /// Shares this many clients of a closed loop among the routes, from this time on.
     pub fn closed(self, from: f64, clients: usize) -> Self {
-        let routes = self.routes.len();
-        let arrivals = |route: usize| Arrivals::Closed((clients + routes - 1 - route) / routes);
+        let (routes, turn) = (self.routes.len(), self.workload.streams.len() / self.routes.len() * clients);
+        let arrivals = |route: usize| Arrivals::Closed((clients + (route + turn) % routes) / routes);
         self.add(from..f64::INFINITY, |route| Stream { arrivals: arrivals(route.route), ..route.clone() })
     }
 }

@@ -1,4 +1,4 @@
-use crate::limit::cpu_law::{CpuLaw, Totals};
+use crate::law::cpu::{CpuLaw, Totals};
 
 /// Offers `load` requests a second that cost `cost` each, beside `background` use, and gives the
 /// share admitted and the use in each sample.

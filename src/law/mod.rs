@@ -1,0 +1,142 @@
+//! The control laws. Each is plain data with time passed in, in seconds, and knows nothing of
+//! threads, runtimes or HTTP.
+
+pub(crate) mod backlog;
+pub(crate) mod batch;
+pub(crate) mod control;
+#[cfg(feature = "sysinfo")]
+pub(crate) mod cpu;
+mod knee;
+pub(crate) mod patience;
+pub(crate) mod shortfall;
+mod trial;
+pub(crate) mod watch;
+mod work;
+
+#[cfg(test)]
+mod tests;
+
+pub(crate) type RouteId = u16;
+
+/// How long a caller is taken to wait, unless more is known.
+pub(crate) const PATIENCE: f64 = 5.0;
+/// A request is overdue after its route's latency plus this share of it, or plus this many seconds.
+const MARGIN: f64 = 0.6;
+const LEAST_MARGIN: f64 = 0.02;
+/// A queue is soon felt once its delay is this share of that margin.
+const FELT: f64 = 0.7;
+/// A client's error that took less than this share of the base latency did no work.
+const NO_WORK: f64 = 0.25;
+
+fn overdue_after(latency: f64) -> f64 {
+    latency + (MARGIN * latency).max(LEAST_MARGIN)
+}
+
+/// What is known of a route when it comes under a limit.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Profile {
+    /// Its usual latency, from so many samples, and its usual answers a second.
+    base: f64,
+    samples: f64,
+    rate: f64,
+    /// How far beyond the base its requests are known to be.
+    delay: f64,
+    /// When the first of its overdue requests arrived, and the last that was answered promptly.
+    onset: f64,
+    prompt_at: f64,
+}
+
+impl Profile {
+    /// For a route that has never answered.
+    fn unknown(now: f64, base: f64) -> Self {
+        let prompt_at = f64::NEG_INFINITY;
+        Self { base, samples: 0.0, rate: 0.0, delay: 0.0, onset: now, prompt_at }
+    }
+
+    /// How many of its requests are usually in flight.
+    pub(crate) fn usual(&self) -> f64 {
+        self.rate * self.base
+    }
+
+    /// Whether a queue of this `delay` would soon make its requests overdue.
+    pub(crate) fn would_feel(&self, delay: f64) -> bool {
+        delay > FELT * (overdue_after(self.base) - self.base)
+    }
+}
+
+/// Why a route is released from a limit.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Finding {
+    /// Its newcomers were answered promptly while the older requests were still there.
+    Overtaken,
+    /// Holding requests back made none quicker.
+    NoQueue,
+    /// Nothing was answered.
+    NoAnswer,
+    /// The queue is keeping up. These are the latency without it, and the wait that it still has.
+    Level { base: f64, wait: f64 },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Outcome {
+    Served,
+    /// The client was at fault.
+    Rejected,
+    /// The service was.
+    Failed,
+    /// It ended without a response.
+    Abandoned,
+}
+
+/// One timed request.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Sample {
+    pub(crate) began: f64,
+    pub(crate) latency: f64,
+    /// How many requests it stands for.
+    pub(crate) stride: u32,
+    pub(crate) outcome: Outcome,
+}
+
+impl Sample {
+    /// A rejection that did the work, such as a 404 from a query, is an answer like any other.
+    fn outcome_beside(&self, base: f64) -> Outcome {
+        match self.outcome {
+            Outcome::Rejected if base > 0.0 && self.latency >= NO_WORK * base => Outcome::Served,
+            outcome => outcome,
+        }
+    }
+}
+
+/// A mean that is plain while it has few values, and then fades.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Mean {
+    value: f64,
+    count: f64,
+}
+
+impl Mean {
+    /// One that only fades.
+    fn settled(value: f64) -> Self {
+        Self { value, count: f64::from(u16::MAX) }
+    }
+
+    /// Gives the value at least this share of the mean.
+    pub(crate) fn add(&mut self, value: f64, share: f64) {
+        self.count += 1.0;
+        self.value += (value - self.value) * share.max(1.0 / self.count);
+    }
+
+    pub(crate) fn get(&self) -> Option<f64> {
+        (self.count > 0.0).then_some(self.value)
+    }
+
+    fn count(&self) -> f64 {
+        self.count
+    }
+}
+
+/// Nanoseconds, which can be ordered.
+pub(crate) fn ticks(seconds: f64) -> i64 {
+    (seconds * 1e9) as i64
+}

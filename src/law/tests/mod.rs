@@ -1,0 +1,2 @@
+#[cfg(feature = "sysinfo")]
+mod cpu;

@@ -1,0 +1,227 @@
+//! Notices that nearly all of a route's requests have become overdue. Times are in seconds.
+//!
+//! A queue delays everyone who joins it. Slow uploads, long polls and a sick shard delay only some,
+//! and the others overtake them. So the evidence is a cumulative sum over the requests in their order
+//! of arrival, in which one prompt answer cancels several overdue ones:
+//!
+//! `suspicion = max(0, suspicion + (overdue ? 1 : -PROMPT))`
+
+use super::{Finding, Mean, Outcome, Profile, Sample, overdue_after};
+use std::collections::VecDeque;
+
+/// What a prompt answer takes off the suspicion.
+const PROMPT: f64 = 12.0;
+/// The suspicion that raises an alarm. Half of it is enough to stop learning the base.
+pub(crate) const ALARM: f64 = 8.0;
+/// False alarms raise that by at most this factor, and overtaken requests to at most this.
+const MOST_DISTRUST: f64 = 64.0;
+/// A false alarm is forgotten after this many overdue times.
+const FORGIVEN: f64 = 100.0;
+/// Means are taken over this many overdue times, so that a growing queue outruns them, and over at
+/// least this many samples.
+const MEMORY: f64 = 300.0;
+const FEWEST_SAMPLES: f64 = 32.0;
+/// About this many requests are timed in one overdue time, and at least one in this many.
+const TIMED: u32 = 16;
+const LONGEST_STRIDE: u32 = 64;
+/// A latency is believed once there is a sample for every so many requests that await judgement.
+const LUCKY: usize = 8;
+/// There is room for the timed requests of a surge to eight times the rate.
+const PENDING: usize = 6 * TIMED as usize;
+
+/// A timed request that is too young to be judged.
+#[derive(Clone, Copy, Debug)]
+struct Pending {
+    began: f64,
+    /// How many requests it stands for.
+    stride: u32,
+    outcome: Option<Outcome>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Watch {
+    /// The usual latency, and the usual time between two answers.
+    base: Mean,
+    gap: Mean,
+    answered_at: Option<f64>,
+    /// The latency that requests are judged by. After a false alarm it starts afresh, and may then
+    /// hold a queue, so the base stays apart until the alarm is forgotten.
+    expected: Mean,
+    is_apart: bool,
+    pending: VecDeque<Pending>,
+    /// How many requests those stand for.
+    young: u32,
+    suspicion: f64,
+    /// When the first of the overdue requests arrived, and the last that was answered promptly.
+    onset: f64,
+    prompt_at: f64,
+    /// How many timed requests that answer overtook.
+    overtaken: f64,
+    /// Doubles with each false alarm.
+    distrust: f64,
+    /// When the route last came out from under a limit.
+    pub(crate) released_at: f64,
+}
+
+impl Default for Watch {
+    fn default() -> Self {
+        Self {
+            base: Mean::default(),
+            gap: Mean::default(),
+            answered_at: None,
+            expected: Mean::default(),
+            is_apart: false,
+            pending: VecDeque::with_capacity(PENDING),
+            young: 0,
+            suspicion: 0.0,
+            onset: 0.0,
+            prompt_at: f64::NEG_INFINITY,
+            overtaken: 0.0,
+            distrust: 1.0,
+            released_at: f64::NEG_INFINITY,
+        }
+    }
+}
+
+impl Watch {
+    /// A timed request begins. Gives the number that the next one is to stand for, a power of two.
+    pub(crate) fn begin(&mut self, now: f64, stride: u32) -> u32 {
+        self.answered_at.get_or_insert(now);
+        if self.pending.len() < PENDING {
+            self.pending.push_back(Pending { began: now, stride, outcome: None });
+            self.young += stride;
+        }
+        // A stride that changed to and fro could fall in step with a pattern in the traffic.
+        let is_about_right = (TIMED / 2..3 * TIMED).contains(&(self.young / stride));
+        if is_about_right { stride } else { 1 << (self.young / TIMED).clamp(1, LONGEST_STRIDE).ilog2() }
+    }
+
+    /// A timed request ends, and leaves so many `in_flight`. Call [`judge`](Self::judge) first. Gives
+    /// what this adds to the suspicion of all routes together.
+    pub(crate) fn end(&mut self, now: f64, sample: Sample, in_flight: u64) -> f64 {
+        let Sample { began, latency, stride, .. } = sample;
+        let outcome = sample.outcome_beside(self.base.get().unwrap_or(0.0));
+        let is_late = self.base.get().is_some_and(|base| latency > overdue_after(base));
+        let first = self.pending.partition_point(|pending| pending.began < began);
+        let peers = self.pending.range_mut(first..).take_while(|pending| pending.began == began);
+        if let Some(pending) = peers.filter(|pending| pending.outcome.is_none()).last()
+            && (outcome == Outcome::Served || !is_late)
+        {
+            pending.outcome = Some(outcome);
+        }
+        if outcome != Outcome::Served {
+            // While nothing is answered there is no latency to judge by, and a late loss is overdue.
+            return if is_late && self.expected.get().is_none() { self.suspect(began) } else { 0.0 };
+        }
+        if !is_late {
+            self.prompt_at = self.prompt_at.max(began);
+            self.overtaken = in_flight.saturating_sub(self.young.into()) as f64 / f64::from(stride);
+        }
+        let gap = now - self.answered_at.replace(now).unwrap_or(now);
+        let span = MEMORY * overdue_after(self.base.get().unwrap_or(0.0));
+        let weight = |gap: f64| (gap / span).min(1.0 / FEWEST_SAMPLES);
+        self.expected.add(latency, weight(gap));
+        if !self.is_apart && self.suspicion < ALARM / 2.0 {
+            self.base.add(latency, weight(gap));
+            let usual = self.gap.get().map_or(gap, |usual| usual * f64::from(stride));
+            self.gap.add(gap / f64::from(stride), weight(usual));
+        }
+        0.0
+    }
+
+    /// Judges the requests that are old enough. Gives what that adds to the suspicion of all routes
+    /// together, which falls a little faster than the routes' own so that chance does not add up.
+    pub(crate) fn judge(&mut self, now: f64) -> f64 {
+        let expected = self.expected.get();
+        let Some(overdue_after) = expected.or(self.base.get()).map(overdue_after) else { return 0.0 };
+        if expected.is_some() && now - self.released_at > FORGIVEN * overdue_after {
+            self.distrust = 1.0;
+            if std::mem::take(&mut self.is_apart) {
+                self.base = self.expected;
+            }
+        }
+        // The first answers of many are the lucky ones, and too quick to judge the rest by.
+        if expected.is_some() && self.expected.count() < (self.pending.len() / LUCKY) as f64 {
+            return 0.0;
+        }
+        let mut change = 0.0;
+        while let Some(pending) = self.pending.pop_front_if(|pending| now - pending.began > overdue_after) {
+            self.young -= pending.stride;
+            match pending.outcome {
+                _ if expected.is_none() => {}
+                None => change += self.suspect(pending.began),
+                Some(Outcome::Served) if self.suspicion > 0.0 => {
+                    let cancelled = self.suspicion.min(PROMPT);
+                    self.suspicion -= cancelled;
+                    change -= cancelled + 1.0;
+                }
+                Some(_) => {}
+            }
+        }
+        change
+    }
+
+    fn suspect(&mut self, began: f64) -> f64 {
+        if self.suspicion == 0.0 {
+            self.onset = began;
+        }
+        self.suspicion += 1.0;
+        self.trust()
+    }
+
+    /// What an overdue request counts for. It takes more of them than were lately overtaken.
+    fn trust(&self) -> f64 {
+        self.distrust.max(self.overtaken.min(MOST_DISTRUST) / ALARM).recip()
+    }
+
+    /// To be compared with [`ALARM`].
+    pub(crate) fn suspicion(&self) -> f64 {
+        self.suspicion * self.trust()
+    }
+
+    /// Whether it has too few requests to raise an alarm by itself in good time.
+    pub(crate) fn is_quiet(&self) -> bool {
+        self.pending.len() <= 2
+    }
+
+    /// Whether its requests have been overdue for as long as it takes to judge one.
+    pub(crate) fn is_slow(&self) -> bool {
+        self.suspicion() >= (self.pending.len() as f64).clamp(1.0, ALARM)
+    }
+
+    pub(crate) fn was_prompt_since(&self, time: f64) -> bool {
+        self.prompt_at >= time
+    }
+
+    /// None until it has had an answer.
+    pub(crate) fn profile(&self, now: f64) -> Option<Profile> {
+        let base = self.base.get()?;
+        let overdue_after = overdue_after(self.expected.get().unwrap_or(base));
+        Some(Profile {
+            base,
+            samples: self.base.count(),
+            rate: self.gap.get()?.max(1e-9).recip(),
+            delay: if self.is_slow() { (overdue_after - base).max(0.0) } else { 0.0 },
+            onset: if self.suspicion > 0.0 { self.onset } else { now },
+            prompt_at: self.prompt_at,
+        })
+    }
+
+    /// The route comes out from under a limit.
+    pub(crate) fn release(&mut self, now: f64, finding: Finding) {
+        if matches!(finding, Finding::Overtaken | Finding::NoQueue) && self.suspicion >= ALARM / 2.0 {
+            self.distrust = MOST_DISTRUST.min(2.0 * self.distrust);
+        }
+        self.pending.clear();
+        (self.young, self.suspicion, self.answered_at, self.released_at) = (0, 0.0, None, now);
+        match finding {
+            Finding::Overtaken => self.prompt_at = now,
+            Finding::NoQueue | Finding::NoAnswer => (self.expected, self.is_apart) = (Mean::default(), true),
+            Finding::Level { base, wait } => {
+                self.base.add(base, 1.0);
+                self.is_apart = wait > base;
+                self.expected = if self.is_apart { Mean::settled(base + wait) } else { self.base };
+            }
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! Measures the work that routes do under a limit, round by round. Times are in seconds.
+//!
+//! Each answer counts its route's base latency as *work*. So work per second is the number of busy
+//! slots, whatever the mix of routes: `work = sum(answers * base) / time`.
+
+use super::RouteId;
+use std::collections::BTreeMap;
+
+/// A route with fewer answers than this in a round mostly changes as all routes do.
+const OWN_SAMPLES: f64 = 8.0;
+/// One round can raise a base by at most this factor.
+const MOST_RISE: f64 = 2.0;
+/// Delays are means over about this many answers: a route's own, and that of all.
+const DELAYS: (f64, f64) = (8.0, 32.0);
+/// A route is charged this many times the delay that it has beyond the others. Slots then do not
+/// collect in the slowest of several bottlenecks.
+const SURCHARGE: f64 = 2.0;
+
+/// A figure that should be a whole number becomes one, so that rounding errors decide nothing.
+pub(super) fn exact(figure: f64) -> f64 {
+    (figure * 1e6).round() / 1e6
+}
+
+/// One route in one round.
+#[derive(Clone, Copy, Debug, Default)]
+struct Tally {
+    answers: f64,
+    /// The time that its requests were in flight, and the latencies of its answers.
+    time: f64,
+    latency: f64,
+}
+
+#[derive(Debug, Default)]
+struct Member {
+    base: f64,
+    /// Its answers a second at capacity.
+    rate: f64,
+    /// Its recent latency beyond the base.
+    delay: f64,
+    running: f64,
+    updated: f64,
+    /// This round, and the one before.
+    rounds: [Tally; 2],
+}
+
+/// An index into a member's rounds.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Round {
+    This,
+    Last,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Meter {
+    members: BTreeMap<RouteId, Member>,
+    pub(super) running: f64,
+    /// The work done in this round.
+    pub(super) done: f64,
+    /// The recent latency beyond the base, over all routes.
+    pub(super) delay: f64,
+    /// At capacity: work and answers a second, and the base weighted by work, which is that of the
+    /// dearest routes.
+    pub(super) capacity: f64,
+    pub(super) rate: f64,
+    pub(super) base: f64,
+    /// Some base has been raised well above what it was.
+    pub(super) has_risen: bool,
+}
+
+impl Meter {
+    pub(super) fn base_of(&self, route: RouteId) -> Option<f64> {
+        self.members.get(&route).map(|member| member.base)
+    }
+
+    /// What a request of this route is charged in the queue.
+    pub(super) fn cost_of(&self, route: RouteId) -> Option<f64> {
+        let member = self.members.get(&route)?;
+        Some(member.base + SURCHARGE * (member.delay - self.delay.max(0.0)).max(0.0))
+    }
+
+    pub(super) fn running_of(&self, route: RouteId) -> f64 {
+        self.members.get(&route).map_or(0.0, |member| member.running)
+    }
+
+    /// Adds a route, or gives it a new rate and base.
+    pub(super) fn set(&mut self, route: RouteId, rate: f64, base: f64) {
+        let member = self.members.entry(route).or_default();
+        self.has_risen |= member.base > 0.0 && base > MOST_RISE.sqrt() * member.base;
+        (member.rate, member.base) = (rate, base.max(1e-9));
+    }
+
+    pub(super) fn remove(&mut self, route: RouteId) {
+        self.running -= self.members.remove(&route).map_or(0.0, |member| member.running);
+    }
+
+    /// The number in flight on a route changes by this much.
+    pub(super) fn count(&mut self, now: f64, route: RouteId, change: f64) {
+        let Some(member) = self.members.get_mut(&route) else { return };
+        member.rounds[0].time += member.running * (now - member.updated);
+        (member.running, member.updated) = (member.running + change, now);
+        self.running += change;
+    }
+
+    /// A request has ended, with this `share` of its work done.
+    pub(super) fn answer(&mut self, route: RouteId, latency: f64, share: f64) {
+        let Some(member) = self.members.get_mut(&route) else { return };
+        if share == 1.0 {
+            member.delay += (latency - member.base - member.delay) / DELAYS.0;
+            self.delay += (latency - member.base - self.delay) / DELAYS.1;
+        }
+        member.rounds[0].answers += share;
+        member.rounds[0].latency += latency;
+        self.done += share * member.base;
+    }
+
+    pub(super) fn open(&mut self, now: f64) {
+        self.members
+            .values_mut()
+            .for_each(|member| (member.rounds[0], member.updated) = (Tally::default(), now));
+        self.done = 0.0;
+    }
+
+    /// Ends the round, and gives the time that its requests were in flight.
+    pub(super) fn close(&mut self, now: f64) -> f64 {
+        for member in self.members.values_mut() {
+            member.rounds[0].time += member.running * (now - std::mem::replace(&mut member.updated, now));
+        }
+        self.total(|member| member.rounds[0].time)
+    }
+
+    /// Makes this round the last.
+    pub(super) fn keep(&mut self) {
+        self.members.values_mut().for_each(|member| member.rounds[1] = member.rounds[0]);
+    }
+
+    fn total(&self, term: impl Fn(&Member) -> f64) -> f64 {
+        self.members.values().map(term).sum()
+    }
+
+    /// The work of a round, by today's bases.
+    pub(super) fn work(&self, round: Round) -> f64 {
+        self.total(|member| member.rounds[round as usize].answers * member.base).max(1e-9)
+    }
+
+    /// Takes a round's latencies as the bases.
+    pub(super) fn learn_bases(&mut self, round: Round) {
+        // Time in flight is too long if requests hang, and the answers' latency too short if slow
+        // ones are still running. A base that is too long does more harm.
+        let time = |tally: Tally| tally.time.min(1.1 * tally.latency);
+        let stretch = self.total(|member| time(member.rounds[round as usize])) / self.work(round);
+        self.has_risen |= stretch > MOST_RISE.sqrt();
+        for member in self.members.values_mut() {
+            let tally = member.rounds[round as usize];
+            let base = (time(tally) + OWN_SAMPLES * stretch * member.base) / (tally.answers + OWN_SAMPLES);
+            member.base = base.clamp(1e-9, MOST_RISE * member.base);
+        }
+        self.sum_up();
+    }
+
+    /// Moves the rates at capacity by `weight` toward those of a round of this `length`.
+    pub(super) fn learn_rates(&mut self, round: Round, length: f64, weight: f64) {
+        for member in self.members.values_mut() {
+            member.rate += (member.rounds[round as usize].answers / length - member.rate) * weight;
+        }
+        self.sum_up();
+    }
+
+    pub(super) fn sum_up(&mut self) {
+        self.capacity = exact(self.total(|member| member.rate * member.base)).max(1e-9);
+        self.rate = self.total(|member| member.rate).max(1e-9);
+        self.base = (self.total(|member| member.rate * member.base * member.base) / self.capacity).max(1e-9);
+    }
+}

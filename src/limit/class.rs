@@ -1,0 +1,34 @@
+use super::{Priority, RouteId};
+
+/// The tiers that wait in line. Lower goes first.
+pub(super) const RANKS: usize = 3;
+
+#[inline]
+pub(super) fn rank(tier: Priority) -> usize {
+    match tier {
+        Priority::Exempt | Priority::Critical => 0,
+        Priority::Important => 1,
+        Priority::Optional => 2,
+    }
+}
+
+/// What a queue knows of a request. Times are in seconds.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Class {
+    pub(crate) tier: Priority,
+    pub(crate) route: RouteId,
+    /// The slot time that it is expected to use. Without one, its route's is measured.
+    pub(crate) cost: Option<f64>,
+    /// How many slots it takes.
+    pub(crate) weight: u32,
+    /// The time left until its deadline.
+    pub(crate) deadline: Option<f64>,
+    /// The longest that the user lets it wait.
+    pub(crate) max_wait: f64,
+}
+
+impl From<Priority> for Class {
+    fn from(tier: Priority) -> Self {
+        Self { tier, route: 0, cost: None, weight: 1, deadline: None, max_wait: f64::INFINITY }
+    }
+}
