@@ -11,7 +11,7 @@ mod shedders;
 
 use std::{error::Error, io, process::ExitCode};
 
-use load::{Millis, Run, Scenario};
+use load::{Progress, Scenario};
 
 use options::Options;
 use report::Report;
@@ -50,34 +50,6 @@ fn tables(options: Options) -> io::Result<()> {
             }
         }
     }
-    report.print(&options.shedders);
+    report.print();
     Ok(())
-}
-
-/// Runs scenarios, and says on stderr how far along it is.
-struct Progress {
-    started: usize,
-    runs: usize,
-}
-
-impl Progress {
-    fn new(runs: usize, seconds: f64) -> Self {
-        eprintln!("{runs} runs, about {:.1} minutes", seconds / 60.0);
-        Self { started: 0, runs }
-    }
-
-    fn run(&mut self, scenario: &Scenario, shedder: &str, seed: u64) -> io::Result<Run> {
-        self.started += 1;
-        eprint!("[{}/{}] {}, {shedder}, seed {seed}: ", self.started, self.runs, scenario.name);
-        let run = load::run(scenario, shedder, seed)?;
-        let score = run.score();
-        eprintln!(
-            "goodput {:.1}%, refused {:.2}%, p99 {} ms{}",
-            score.goodput(),
-            score.refused_percent(),
-            Millis(score.p99),
-            if score.client_fell_behind() { " (the client fell behind)" } else { "" },
-        );
-        Ok(run)
-    }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use lexopt::{Arg, Parser, ValueExt};
-use load::Scenario;
+use load::{Scenario, Seeds};
 
 use crate::{scenarios, shedders};
 
@@ -34,14 +34,14 @@ impl Options {
         if !std::env::args().any(|arg| arg == "--bench") {
             return Ok(None);
         }
-        let (mut names, mut seeds, mut first_seed) = (Vec::new(), 1_u32, 1_u32);
+        let (mut names, mut seeds) = (Vec::new(), Seeds::default());
         let (mut scale, mut series, mut plots) = (1.0, false, false);
         let mut parser = Parser::from_env();
         while let Some(arg) = parser.next()? {
             match arg {
                 Arg::Value(name) => names.push(name.string()?),
-                Arg::Long("seeds") => seeds = parser.value()?.parse()?,
-                Arg::Long("first-seed") => first_seed = parser.value()?.parse()?,
+                Arg::Long("seeds") => seeds.count = parser.value()?.parse()?,
+                Arg::Long("first-seed") => seeds.first = parser.value()?.parse()?,
                 Arg::Long("scale") => scale = parser.value()?.parse()?,
                 Arg::Long("series") => series = true,
                 Arg::Long("plots") => plots = true,
@@ -52,9 +52,6 @@ impl Options {
                 }
                 _ => return Err(arg.unexpected()),
             }
-        }
-        if seeds == 0 {
-            return Err("--seeds must be at least 1".into());
         }
         if !(0.05..=100.0).contains(&scale) {
             return Err("--scale must be from 0.05 to 100".into());
@@ -76,7 +73,7 @@ impl Options {
             let defaults = shedders::ALL.iter().filter(|shedder| shedder.default);
             shedders.extend(defaults.map(|shedder| shedder.name));
         }
-        let seeds = u64::from(first_seed)..u64::from(first_seed) + u64::from(seeds);
+        let seeds = seeds.range()?;
         Ok(Some(Self { scenarios, shedders, seeds, scale, series, plots }))
     }
 }

@@ -2,10 +2,10 @@
 
 use std::{error::Error, fs, path::Path, time::Duration};
 
-use load::{Cost, Scenario, Score, Stream};
+use load::{Cost, Progress, Scenario, Score, Stream};
 use plotters::{coord::Shift, element::DashedPathElement, prelude::*};
 
-use crate::{Progress, scenarios};
+use crate::scenarios;
 
 /// A shedder's name, its label, and a colour-blind-safe colour. The last is drawn on top.
 const SHEDDERS: [(&str, &str, RGBColor); 4] = [

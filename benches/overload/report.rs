@@ -2,14 +2,24 @@
 
 use std::time::Duration;
 
-use load::{Millis, ON_TIME, Run, Scenario, Score};
+use load::{Millis, ON_TIME, Run, Scenario, Score, matrix, table};
 
-/// Scenarios with more routes than this are shown only as a whole.
-const MOST_ROUTES: usize = 4;
+/// Scenarios with more classes of requests than this are shown only as a whole.
+const MOST_CLASSES: usize = 4;
 
-const RUN_COLUMNS: [&str; 4] = ["scenario", "shedder", "seed", "route"];
-const SCORE_COLUMNS: [&str; 9] =
-    ["offered", "goodput %", "refused %", "timeouts", "failures", "p50", "p99", "to refusal", "reasons"];
+const RUN_COLUMNS: [&str; 4] = ["scenario", "shedder", "seed", "class"];
+const SCORE_COLUMNS: [&str; 10] = [
+    "offered",
+    "goodput %",
+    "served %",
+    "refused %",
+    "timeouts",
+    "failures",
+    "p50",
+    "p99",
+    "to refusal",
+    "reasons",
+];
 const DETAIL_COLUMNS: [&str; 4] = ["p50 after 1 s", "p99 after 1 s", "last refusal", "client lag"];
 
 type Row = Vec<String>;
@@ -35,13 +45,13 @@ impl Report {
     }
 
     pub fn add(&mut self, scenario: &Scenario, shedder: &str, seed: u64, run: &Run) {
-        let paths = scenario.paths();
-        let apart = paths.iter().filter(|_| (2..=MOST_ROUTES).contains(&paths.len()));
-        for path in [None].into_iter().chain(apart.map(|path| Some(path.as_str()))) {
-            let route = path.unwrap_or("all");
-            let labels = [&scenario.name, shedder, &seed.to_string(), route].map(String::from);
+        let classes = scenario.classes();
+        let apart = classes.iter().filter(|_| (2..=MOST_CLASSES).contains(&classes.len()));
+        for class in [None].into_iter().chain(apart.map(|class| Some(class.as_str()))) {
+            let name = class.unwrap_or("all");
+            let labels = [&scenario.name, shedder, &seed.to_string(), name].map(String::from);
             let span = scenario.scored_span();
-            let (score, settled) = (run.between(span, path), run.settled(path));
+            let (score, settled) = (run.between(span, class), run.settled(class));
             let behind = match score.client_fell_behind() {
                 true => format!(" (behind, {} unsent)", score.unsent),
                 false => String::new(),
@@ -49,33 +59,33 @@ impl Report {
             let details = [
                 Millis(settled.p50).to_string(),
                 Millis(settled.p99).to_string(),
-                Millis(run.recovery().filter(|_| path.is_none())).to_string(),
+                Millis(run.recovery().filter(|_| class.is_none())).to_string(),
                 format!("{}{behind}", Millis(score.client_lag)),
             ];
             self.details.push([&labels[..], &cells(&score), &details].concat());
 
             if let Some(rows) = &mut self.series {
-                for (start, score) in run.series(Duration::from_secs(1), path) {
+                for (start, score) in run.series(Duration::from_secs(1), class) {
                     rows.push([&labels[..], &[start.as_secs().to_string()], &cells(&score)].concat());
                 }
             }
-            if path.is_none() {
+            if class.is_none() {
                 let (scenario, shedder) = (scenario.name.clone(), shedder.into());
                 self.totals.push(Total { scenario, shedder, score, settled });
             }
         }
     }
 
-    pub fn print(&self, shedders: &[&str]) {
-        self.matrix("Goodput, in percent", shedders, 1, |total| Some(total.score.goodput()));
-        self.matrix("Refused, in percent", shedders, 2, |total| Some(total.score.refused_percent()));
-        self.matrix("p99 delay after the first second, in ms", shedders, 0, |total| {
-            total.settled.p99.map(|delay| delay.as_secs_f64() * 1e3)
-        });
+    pub fn print(&self) {
+        self.matrix("Goodput, in percent", 1, |total| Some(total.score.goodput()));
+        self.matrix("Served however late, in percent", 2, |total| Some(total.score.served_percent()));
+        self.matrix("Refused, in percent", 2, |total| Some(total.score.refused_percent()));
+        self.matrix("p99 delay, in ms", 0, |total| Millis(total.score.p99).number());
+        self.matrix("p99 delay after the first second, in ms", 0, |total| Millis(total.settled.p99).number());
         let columns = [&RUN_COLUMNS[..], &SCORE_COLUMNS, &DETAIL_COLUMNS].concat();
         table("Each run", &columns, &self.details);
         println!(
-            "Times are in ms. Goodput counts the 200s delayed at most {ON_TIME:?}; a single route's is \
+            "Times are in ms. Goodput counts the 200s delayed at most {ON_TIME:?}; a single class's is \
              out of all its requests.\np50 and p99 are delays of the 200s. \"To refusal\" is the \
              median latency of the 503s. \"Last refusal\" counts from the end\nof the overload. \
              \"Client lag\" is the p99 of how late the client sent.\n"
@@ -86,18 +96,9 @@ impl Report {
         }
     }
 
-    /// Scenarios by shedders, with the median of the seeds in each cell.
-    fn matrix(&self, title: &str, shedders: &[&str], decimals: usize, figure: fn(&Total) -> Option<f64>) {
-        let row = |totals: &[Total]| {
-            let cell = |shedder: &&str| {
-                let runs = totals.iter().filter(|total| total.shedder == *shedder);
-                let median = median(runs.filter_map(figure).collect());
-                median.map_or("-".into(), |median| format!("{median:.decimals$}"))
-            };
-            [totals[0].scenario.clone()].into_iter().chain(shedders.iter().map(cell)).collect()
-        };
-        let rows: Vec<_> = self.totals.chunk_by(|a, b| a.scenario == b.scenario).map(row).collect();
-        table(title, &[&["scenario"], shedders].concat(), &rows);
+    fn matrix(&self, title: &str, decimals: usize, figure: fn(&Total) -> Option<f64>) {
+        let figures = self.totals.iter().map(|total| (&*total.scenario, &*total.shedder, figure(total)));
+        matrix(title, decimals, figures);
     }
 }
 
@@ -106,6 +107,7 @@ fn cells(score: &Score) -> [String; SCORE_COLUMNS.len()] {
     [
         score.offered.to_string(),
         format!("{:.1}", score.goodput()),
+        format!("{:.2}", score.served_percent()),
         format!("{:.2}", score.refused_percent()),
         score.timeouts.to_string(),
         score.failures.to_string(),
@@ -114,26 +116,4 @@ fn cells(score: &Score) -> [String; SCORE_COLUMNS.len()] {
         Millis(score.time_to_refusal).to_string(),
         reasons.collect::<Vec<_>>().join(", "),
     ]
-}
-
-fn median(mut values: Vec<f64>) -> Option<f64> {
-    values.sort_by(f64::total_cmp);
-    let upper = values.get(values.len() / 2)?;
-    Some((values[(values.len() - 1) / 2] + upper) / 2.0)
-}
-
-/// Pads the columns, so that the table reads as well in a terminal as on a page.
-fn table(title: &str, columns: &[&str], rows: &[Row]) {
-    let widest =
-        |index: usize| rows.iter().map(|row| row[index].len()).fold(columns[index].len(), usize::max);
-    let widths: Vec<_> = (0..columns.len()).map(widest).collect();
-    let head: Row = columns.iter().map(|column| column.to_string()).collect();
-    let rule: Row = widths.iter().map(|&width| "-".repeat(width)).collect();
-
-    println!("## {title}\n");
-    for row in [&head, &rule].into_iter().chain(rows) {
-        let padded = row.iter().zip(&widths).map(|(cell, width)| format!("| {cell:width$} "));
-        println!("{}|", padded.collect::<String>());
-    }
-    println!();
 }

@@ -1,5 +1,7 @@
 //! The traffic. Rates are requests a second, costs are mean milliseconds, phases are seconds.
 
+use std::time::Duration;
+
 use load::{Cost, Protocol, Runtime, Scenario, Stream};
 
 pub const CRITICAL: &str = "/critical";
@@ -7,6 +9,12 @@ pub const OPTIONAL: &str = "/optional";
 
 const BEFORE: f64 = 3.0;
 const SCORED: f64 = 8.0;
+
+/// Long enough for a false alarm to be raised, to do its harm and to be raised again.
+const SCORED_LONG: f64 = 20.0;
+
+/// How long a patient caller waits.
+const PATIENT: Duration = Duration::from_secs(30);
 
 /// The groups that run when nothing is asked for.
 pub const DEFAULT: [&str; 2] = ["overloads", "healthy"];
@@ -21,6 +29,7 @@ pub fn groups() -> Vec<(&'static str, Vec<Scenario>)> {
         ("priority", priority()),
         ("recovery", recovery()),
         ("pools", pools()),
+        ("harm", harm()),
     ]
 }
 
@@ -73,6 +82,8 @@ fn variants() -> Vec<Scenario> {
         // On a machine with only two cores, the client takes some of this capacity.
         surge("cpu-two-cores", 1000.0, 4.0, cpu).runtime(Runtime::TwoCores),
         fourfold("cpu-current-thread", cpu).runtime(Runtime::CurrentThread),
+        fourfold("cpu-local-set", cpu).runtime(Runtime::LocalSet),
+        fourfold("cpu-many-workers", cpu).runtime(Runtime::ManyWorkers),
         fourfold("cpu-post", |rate| cpu(rate).post(1024)),
         fourfold("cpu-http2", |rate| cpu(rate).protocol(Protocol::Http2)),
     ]
@@ -116,6 +127,40 @@ fn pools() -> Vec<Scenario> {
         change("quiet-routes", spread(250.0), spread(2000.0)).capacity(500.0),
         surge("slow-pool", 20.0, 4.0, |rate| Stream::new(rate, Cost::pool(200.0))).slots(4),
         Scenario::new("cold-pool").scored(SCORED, [pool(2000.0)]).capacity(500.0),
+    ]
+}
+
+/// Traffic that a shedder can make worse. Compare its share served and its p99 with those of `none`.
+fn harm() -> Vec<Scenario> {
+    let patient = |rate, cost| Stream::new(rate, cost).patience(PATIENT);
+    let tail =
+        [patient(196.0, Cost::sleep(20.0)).label("quick"), patient(4.0, Cost::sleep(3000.0)).label("slow")];
+    let post = |rate| patient(rate, Cost::default()).post(16 * 1024);
+    let quick_posts = post(40.0).label("quick");
+    let slow_posts = post(30.0).upload(Duration::from_millis(500)..Duration::from_secs(4)).label("slow");
+    let commits = |rate| [patient(rate, Cost::commit(50.0, 2.0)).sigma(0.0)];
+    let importer = |name, cost, capacity: f64| {
+        let workers = Stream::closed(64, cost).patience(PATIENT);
+        change(name, [patient(capacity / 2.0, cost)], [workers]).capacity(capacity)
+    };
+    let query = Cost::pool(50.0);
+    let burst = Scenario::new("burst")
+        .unscored(BEFORE, [patient(100.0, query)])
+        .scored(1.0, [Stream::even(500.0, query).patience(PATIENT)]);
+    let cheap = || Stream::new(200.0, Cost::cpu(0.5)).path("/cheap");
+    let costly = Stream::new(10.0, Cost::cpu(200.0)).path("/costly");
+    vec![
+        Scenario::new("slow-tail").unscored(BEFORE, tail.clone()).scored(SCORED_LONG, tail),
+        Scenario::new("uploads")
+            .unscored(BEFORE, [quick_posts.clone()])
+            .scored(SCORED_LONG, [quick_posts, slow_posts]),
+        change("group-commit", commits(50.0), commits(300.0)),
+        importer("importer-pool", query, 200.0),
+        importer("importer-cpu", Cost::cpu(10.0), 100.0),
+        burst,
+        steady("background", [patient(100.0, Cost::cpu(1.0))]).background(Duration::from_millis(500)),
+        // The costly route alone asks for two cores, so only the cheap one can be served in full.
+        change("costly-route", vec![cheap()], vec![cheap(), costly.unscored()]),
     ]
 }
 

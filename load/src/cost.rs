@@ -2,7 +2,9 @@
 
 use std::{f64::consts::TAU, fmt, time::Duration};
 
+use axum::extract::FromRequestParts;
 use fastrand::Rng;
+use http::{StatusCode, request::Parts};
 
 /// The request header that carries a [`Cost`].
 pub(crate) const HEADER: &str = "x-cost";
@@ -14,17 +16,19 @@ pub struct Cost {
     pub(crate) pool: Duration,
     pub(crate) cpu: Duration,
     pub(crate) blocking: Duration,
+    pub(crate) batch: Duration,
+    pub(crate) row: Duration,
 }
 
 impl Cost {
     /// Waits this many milliseconds, as on a dependency that never fills up.
     pub fn sleep(ms: f64) -> Self {
-        Self::from_parts([ms, 0.0, 0.0, 0.0].map(millis))
+        Self { sleep: millis(ms), ..Self::default() }
     }
 
     /// Holds a slot of the server's one pool for this many milliseconds.
     pub fn pool(ms: f64) -> Self {
-        Self::from_parts([0.0, ms, 0.0, 0.0].map(millis))
+        Self { pool: millis(ms), ..Self::default() }
     }
 
     /// Burns this many milliseconds of CPU on the runtime's worker.
@@ -34,7 +38,13 @@ impl Cost {
 
     /// Burns this many milliseconds of CPU in `spawn_blocking`.
     pub fn blocking(ms: f64) -> Self {
-        Self::from_parts([0.0, 0.0, 0.0, ms].map(millis))
+        Self { blocking: millis(ms), ..Self::default() }
+    }
+
+    /// Adds a row to the server's next group commit, which takes `batch_ms` plus `row_ms` for each of
+    /// its rows. The request's own cost is that of a batch of one.
+    pub fn commit(batch_ms: f64, row_ms: f64) -> Self {
+        Self { batch: millis(batch_ms), row: millis(row_ms), ..Self::default() }
     }
 
     /// Follows the wait with this many milliseconds of CPU on the runtime's worker.
@@ -43,7 +53,8 @@ impl Cost {
         self
     }
 
-    pub(crate) fn total(self) -> Duration {
+    /// All of its parts together.
+    pub fn total(self) -> Duration {
         self.parts().iter().sum()
     }
 
@@ -56,25 +67,35 @@ impl Cost {
     }
 
     /// Reads what `Display` wrote.
-    pub(crate) fn parse(text: &str) -> Option<Self> {
+    fn parse(text: &str) -> Option<Self> {
         let mut fields = text.split(',');
         let mut next = || fields.next()?.parse().ok().map(Duration::from_micros);
-        Some(Self::from_parts([next()?, next()?, next()?, next()?]))
+        Some(Self::from_parts([next()?, next()?, next()?, next()?, next()?, next()?]))
     }
 
-    fn parts(self) -> [Duration; 4] {
-        [self.sleep, self.pool, self.cpu, self.blocking]
+    fn parts(self) -> [Duration; 6] {
+        [self.sleep, self.pool, self.cpu, self.blocking, self.batch, self.row]
     }
 
-    fn from_parts([sleep, pool, cpu, blocking]: [Duration; 4]) -> Self {
-        Self { sleep, pool, cpu, blocking }
+    fn from_parts([sleep, pool, cpu, blocking, batch, row]: [Duration; 6]) -> Self {
+        Self { sleep, pool, cpu, blocking, batch, row }
+    }
+}
+
+/// A handler takes the cost that its request names as an argument.
+impl<S: Sync> FromRequestParts<S> for Cost {
+    type Rejection = StatusCode;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, StatusCode> {
+        let cost = parts.headers.get(HEADER).and_then(|value| Self::parse(value.to_str().ok()?));
+        cost.ok_or(StatusCode::BAD_REQUEST)
     }
 }
 
 impl fmt::Display for Cost {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [sleep, pool, cpu, blocking] = self.parts().map(|part| part.as_micros());
-        write!(f, "{sleep},{pool},{cpu},{blocking}")
+        let [sleep, pool, cpu, blocking, batch, row] = self.parts().map(|part| part.as_micros());
+        write!(f, "{sleep},{pool},{cpu},{blocking},{batch},{row}")
     }
 }
 
@@ -98,6 +119,7 @@ mod tests {
     fn survives_its_header() {
         let cost = Cost::sleep(10.0).then_cpu(0.3);
         assert_eq!(Cost::parse(&cost.to_string()), Some(cost));
+        assert_eq!(Cost::parse(&Cost::commit(50.0, 2.0).to_string()), Some(Cost::commit(50.0, 2.0)));
         assert_eq!(Cost::parse("1,2"), None);
     }
 }

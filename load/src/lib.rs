@@ -29,16 +29,22 @@
 mod client;
 mod cost;
 mod machine;
+mod markdown;
+mod progress;
 mod run;
 mod scenario;
 mod score;
+mod seeds;
 mod server;
 
-pub use client::drive;
+pub use client::{drive, drive_with};
 pub use cost::Cost;
+pub use markdown::{matrix, table};
+pub use progress::Progress;
 pub use run::Run;
 pub use scenario::{Protocol, Scenario, Stream};
 pub use score::{Millis, ON_TIME, Score};
+pub use seeds::Seeds;
 pub use server::{Runtime, Server, Setup, serve_if_child};
 
 /// Plays `scenario` against a fresh server that is wrapped in the named shedder.

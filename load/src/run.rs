@@ -21,32 +21,32 @@ impl Run {
         self.between(self.scenario.scored_span(), None)
     }
 
-    /// The figures for the scored phases after their first second, for all routes or for one.
-    pub fn settled(&self, path: Option<&str>) -> Score {
+    /// The figures for the scored phases after their first second, for all classes or for one.
+    pub fn settled(&self, class: Option<&str>) -> Score {
         let Range { start, end } = self.scenario.scored_span();
-        self.between(start + Duration::from_secs(1)..end, path)
+        self.between(start + Duration::from_secs(1)..end, class)
     }
 
-    /// The figures for any span of the run, for all routes or for the one at `path`. One route's
+    /// The figures for any span of the run, for all scored streams or for one class. One class's
     /// goodput is measured against all of its requests.
-    pub fn between(&self, span: Range<Duration>, path: Option<&str>) -> Score {
-        let paths = self.scenario.paths();
+    pub fn between(&self, span: Range<Duration>, class: Option<&str>) -> Score {
+        let classes = self.scenario.classes();
         let records = self.records.iter().filter(|record| {
-            span.contains(&record.due) && path.is_none_or(|path| paths[record.route] == path)
+            span.contains(&record.due) && class.map_or(record.scored, |class| classes[record.class] == class)
         });
         let scored = self.scenario.scored_span();
-        let limited = path.is_none() && span.start < scored.end && scored.start < span.end;
+        let limited = class.is_none() && span.start < scored.end && scored.start < span.end;
         let seconds = span.end.saturating_sub(span.start).as_secs_f64();
         let most = if limited { self.scenario.capacity * seconds } else { f64::INFINITY };
-        Score::of(records, most)
+        Score::of(records, most, self.scenario.unit)
     }
 
     /// The figures for each whole `step` of the run, with the time when the step began.
-    pub fn series(&self, step: Duration, path: Option<&str>) -> Vec<(Duration, Score)> {
+    pub fn series(&self, step: Duration, class: Option<&str>) -> Vec<(Duration, Score)> {
         let starts = (0..).map(|index| step * index);
         starts
             .take_while(|&start| start + step <= self.scenario.length())
-            .map(|start| (start, self.between(start..start + step, path)))
+            .map(|start| (start, self.between(start..start + step, class)))
             .collect()
     }
 
@@ -54,9 +54,22 @@ impl Run {
     /// traffic followed them.
     pub fn recovery(&self) -> Option<Duration> {
         let end = self.scenario.scored_span().end;
-        let refusals = self.records.iter().filter(|record| matches!(record.outcome, Outcome::Refused { .. }));
-        let last = refusals.map(|record| record.due + record.latency).max();
-        (end < self.scenario.length()).then(|| last.unwrap_or_default().saturating_sub(end))
+        (end < self.scenario.length()).then(|| self.last_refusal().unwrap_or_default().saturating_sub(end))
+    }
+
+    /// When the last 503 came, from the start of the run.
+    pub fn last_refusal(&self) -> Option<Duration> {
+        self.last(|outcome| matches!(outcome, Outcome::Refused { .. }))
+    }
+
+    /// When a request last failed or timed out, from the start of the run.
+    pub fn last_failure(&self) -> Option<Duration> {
+        self.last(|outcome| matches!(outcome, Outcome::Failed | Outcome::TimedOut))
+    }
+
+    fn last(&self, wanted: fn(&Outcome) -> bool) -> Option<Duration> {
+        let records = self.records.iter().filter(|record| wanted(&record.outcome));
+        records.map(|record| record.due + record.latency).max()
     }
 
     /// The headers of the first 503, one to a line.
@@ -76,7 +89,15 @@ mod tests {
 
     /// A request to the first route, whose own cost is 50 ms.
     fn record(due: u64, latency: u64, outcome: Outcome) -> Record {
-        Record { route: 0, due: ms(due), lag: ms(0), latency: ms(latency), cost: ms(50), outcome }
+        Record {
+            class: 0,
+            scored: true,
+            due: ms(due),
+            lag: ms(0),
+            latency: ms(latency),
+            cost: ms(50),
+            outcome,
+        }
     }
 
     fn refused() -> Outcome {
@@ -122,10 +143,37 @@ mod tests {
 
     #[test]
     fn routes_are_scored_apart() {
-        let other = Record { route: 1, ..record(1500, 1, refused()) };
+        let other = Record { class: 1, ..record(1500, 1, refused()) };
         let run = run([record(1500, 50, Outcome::Served), other]);
         let goodput = |path| run.between(ms(1000)..ms(3000), Some(path)).goodput();
         assert_eq!((goodput("/a"), goodput("/b")), (100.0, 0.0));
+    }
+
+    #[test]
+    fn an_unscored_stream_counts_only_in_its_class() {
+        let other = Record { class: 1, scored: false, ..record(1500, 1, refused()) };
+        let run = run([record(1500, 50, Outcome::Served), other]);
+        assert_eq!(run.score().served_percent(), 100.0);
+        assert_eq!(run.between(ms(1000)..ms(3000), Some("/b")).refused(), 1);
+    }
+
+    #[test]
+    fn work_is_weighed_by_its_cost() {
+        let costing = |cost, outcome| Record { cost: ms(cost), ..record(1500, cost, outcome) };
+        let goodput = |slots| {
+            let mut run = run([costing(1000, Outcome::Served), costing(3000, refused())]);
+            run.scenario = run.scenario.work_capacity(slots);
+            run.score().goodput()
+        };
+        // In the two scored seconds, one slot can do half of the work on offer and ten can do it all.
+        assert_eq!((goodput(1), goodput(10)), (50.0, 25.0));
+    }
+
+    #[test]
+    fn a_timeout_is_a_failure_and_a_refusal_is_not() {
+        let failures = [record(1500, 5, Outcome::Failed), record(1000, 1000, Outcome::TimedOut)];
+        let run = run(failures.into_iter().chain([record(3000, 5, refused())]));
+        assert_eq!((run.last_failure(), run.last_refusal()), (Some(ms(2000)), Some(ms(3005))));
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! Traffic as data: a scenario is a row of phases, and a phase is a set of request streams.
 
-use std::{ops::Range, time::Duration};
+use std::{collections::BTreeSet, ops::Range, time::Duration};
 
 use crate::{Cost, Runtime, Setup};
 
@@ -25,10 +25,13 @@ pub(crate) enum Pace {
 pub struct Stream {
     pub(crate) pace: Pace,
     pub(crate) path: String,
+    label: Option<String>,
+    pub(crate) scored: bool,
     pub(crate) cost: Cost,
     pub(crate) sigma: f64,
     pub(crate) protocol: Protocol,
     pub(crate) body: usize,
+    pub(crate) upload: Range<Duration>,
     pub(crate) patience: Duration,
     pub(crate) read_pause: Duration,
 }
@@ -53,10 +56,13 @@ impl Stream {
         Self {
             pace,
             path: "/".into(),
+            label: None,
+            scored: true,
             cost,
             sigma: 0.5,
             protocol: Protocol::Http1,
             body: 0,
+            upload: Range::default(),
             patience: Duration::from_secs(1),
             read_pause: Duration::ZERO,
         }
@@ -65,6 +71,19 @@ impl Stream {
     /// Sets the path. Each distinct path is a route of the server.
     pub fn path(mut self, path: impl Into<String>) -> Self {
         self.path = path.into();
+        self
+    }
+
+    /// Names the class that its requests are scored in, which by default is its path. The server
+    /// cannot tell two classes on one route apart.
+    pub fn label(mut self, label: impl Into<String>) -> Self {
+        self.label = Some(label.into());
+        self
+    }
+
+    /// Leaves its requests out of the figures for the run as a whole. Its class still has figures.
+    pub fn unscored(mut self) -> Self {
+        self.scored = false;
         self
     }
 
@@ -86,6 +105,13 @@ impl Stream {
         self
     }
 
+    /// Spreads each posted body over a time that is drawn evenly from `time`. That time is part of the
+    /// request's own cost.
+    pub fn upload(mut self, time: Range<Duration>) -> Self {
+        self.upload = time;
+        self
+    }
+
     /// Sets when to give up, a second by default. Giving up closes an HTTP/1.1 connection and
     /// resets an HTTP/2 stream.
     pub fn patience(mut self, patience: Duration) -> Self {
@@ -97,6 +123,10 @@ impl Stream {
     pub fn read_pause(mut self, pause: Duration) -> Self {
         self.read_pause = pause;
         self
+    }
+
+    pub(crate) fn class(&self) -> &str {
+        self.label.as_deref().unwrap_or(&self.path)
     }
 
     pub(crate) fn method(&self) -> http::Method {
@@ -117,17 +147,28 @@ pub(crate) struct Phase {
     pub scored: bool,
 }
 
+/// What goodput is counted in.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Unit {
+    Requests,
+    /// Seconds of the requests' own cost.
+    Work,
+}
+
 /// Traffic over time, and the server that it meets.
 #[derive(Clone, Debug)]
 pub struct Scenario {
     /// What to call it in tables and filters.
     pub name: String,
     pub(crate) phases: Vec<Phase>,
+    /// In `unit`s a second.
     pub(crate) capacity: f64,
+    pub(crate) unit: Unit,
     pub(crate) frozen: bool,
     pub(crate) sockets: usize,
     slots: usize,
     runtime: Runtime,
+    background: Duration,
 }
 
 impl Scenario {
@@ -137,10 +178,12 @@ impl Scenario {
             name: name.into(),
             phases: Vec::new(),
             capacity: f64::INFINITY,
+            unit: Unit::Requests,
             frozen: false,
             sockets: usize::MAX,
             slots: 10,
             runtime: Runtime::OneWorker,
+            background: Duration::ZERO,
         }
     }
 
@@ -164,7 +207,14 @@ impl Scenario {
     /// Sets the most requests a second that a perfect shedder would serve while scored. Without
     /// this, it would serve them all.
     pub fn capacity(mut self, rate: f64) -> Self {
-        self.capacity = rate;
+        (self.capacity, self.unit) = (rate, Unit::Requests);
+        self
+    }
+
+    /// Counts goodput in work, of which the server can do this many seconds in a second. Where costs
+    /// differ, a count of requests would reward a shedder for serving only the cheap ones.
+    pub fn work_capacity(mut self, slots: usize) -> Self {
+        (self.capacity, self.unit) = (slots as f64, Unit::Work);
         self
     }
 
@@ -183,6 +233,12 @@ impl Scenario {
     /// Sets the server's runtime.
     pub fn runtime(mut self, runtime: Runtime) -> Self {
         self.runtime = runtime;
+        self
+    }
+
+    /// Gives the server a task that computes for `turn` between yields.
+    pub fn background(mut self, turn: Duration) -> Self {
+        self.background = turn;
         self
     }
 
@@ -214,15 +270,28 @@ impl Scenario {
 
     /// Every path that is asked for, sorted.
     pub fn paths(&self) -> Vec<String> {
+        self.distinct(|stream| &stream.path)
+    }
+
+    /// Every class of requests, sorted: the streams' labels, and the paths of those without one.
+    pub fn classes(&self) -> Vec<String> {
+        self.distinct(Stream::class)
+    }
+
+    fn distinct(&self, name: fn(&Stream) -> &str) -> Vec<String> {
         let streams = self.phases.iter().flat_map(|phase| &phase.streams);
-        let mut paths: Vec<_> = streams.map(|stream| stream.path.clone()).collect();
-        paths.sort();
-        paths.dedup();
-        paths
+        streams.map(name).collect::<BTreeSet<_>>().into_iter().map(String::from).collect()
     }
 
     /// The server that this scenario needs, behind the named shedder.
     pub fn setup(&self, shedder: &str) -> Setup {
-        Setup { shedder: shedder.into(), paths: self.paths(), slots: self.slots, runtime: self.runtime }
+        Setup {
+            shedder: shedder.into(),
+            paths: self.paths(),
+            backend: String::new(),
+            slots: self.slots,
+            runtime: self.runtime,
+            background: self.background,
+        }
     }
 }

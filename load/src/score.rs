@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeMap, fmt, time::Duration};
 
+use crate::scenario::Unit;
+
 /// The most that an answer may be delayed and still count towards goodput.
 pub const ON_TIME: Duration = Duration::from_millis(200);
 
@@ -20,7 +22,9 @@ pub(crate) enum Outcome {
 /// One request. `due` counts from the start of the run; `lag` and `latency` count from `due`.
 #[derive(Clone, Debug)]
 pub(crate) struct Record {
-    pub route: usize,
+    /// An index into the scenario's classes.
+    pub class: usize,
+    pub scored: bool,
     pub due: Duration,
     pub lag: Duration,
     pub latency: Duration,
@@ -33,8 +37,10 @@ pub(crate) struct Record {
 pub struct Score {
     /// Requests that fell due.
     pub offered: usize,
-    /// How many of them a perfect shedder would have served.
-    pub perfect: f64,
+    /// What a perfect shedder would have served of them, in the scenario's unit.
+    perfect: f64,
+    /// What was served on time, in the same unit.
+    achieved: f64,
     /// 200s, however late.
     pub served: usize,
     /// 200s delayed by at most [`ON_TIME`].
@@ -58,14 +64,26 @@ pub struct Score {
 }
 
 impl Score {
-    /// Scores `records`, of which a perfect shedder could have served `most`.
-    pub(crate) fn of<'a>(records: impl Iterator<Item = &'a Record>, most: f64) -> Self {
+    /// Scores `records`, of which a perfect shedder could have served `most`, in `unit`.
+    pub(crate) fn of<'a>(records: impl Iterator<Item = &'a Record>, most: f64, unit: Unit) -> Self {
         let mut score = Self::default();
         let (mut delays, mut refusals, mut lags) = (Vec::new(), Vec::new(), Vec::new());
         for record in records {
             lags.push(record.lag);
+            let weight = match unit {
+                Unit::Requests => 1.0,
+                Unit::Work => record.cost.as_secs_f64(),
+            };
+            score.perfect += weight;
             match &record.outcome {
-                Outcome::Served => delays.push(record.latency.saturating_sub(record.cost)),
+                Outcome::Served => {
+                    let delay = record.latency.saturating_sub(record.cost);
+                    delays.push(delay);
+                    if delay <= ON_TIME {
+                        score.on_time += 1;
+                        score.achieved += weight;
+                    }
+                }
                 Outcome::Refused { reason } => {
                     *score.reasons.entry(reason.to_string()).or_default() += 1;
                     refusals.push(record.latency);
@@ -77,9 +95,8 @@ impl Score {
         }
         Self {
             offered: lags.len(),
-            perfect: most.min(lags.len() as f64),
+            perfect: most.min(score.perfect),
             served: delays.len(),
-            on_time: delays.iter().filter(|&&delay| delay <= ON_TIME).count(),
             p50: percentile(&mut delays, 50),
             p99: percentile(&mut delays, 99),
             time_to_refusal: percentile(&mut refusals, 50),
@@ -91,7 +108,17 @@ impl Score {
     /// On-time answers, in percent of what a perfect shedder would have served. It can pass 100
     /// a little, since requests due near the end may be served after it.
     pub fn goodput(&self) -> f64 {
-        percent(self.on_time, self.perfect)
+        percent(self.achieved, self.perfect)
+    }
+
+    /// 200s, however late, in percent of the requests.
+    pub fn served_percent(&self) -> f64 {
+        self.share(self.served)
+    }
+
+    /// On-time answers, in percent of the requests.
+    pub fn on_time_percent(&self) -> f64 {
+        self.share(self.on_time)
     }
 
     /// The number of 503s.
@@ -101,7 +128,11 @@ impl Score {
 
     /// 503s, in percent of the requests.
     pub fn refused_percent(&self) -> f64 {
-        percent(self.refused(), self.offered as f64)
+        self.share(self.refused())
+    }
+
+    fn share(&self, requests: usize) -> f64 {
+        percent(requests as f64, self.offered as f64)
     }
 
     /// Whether the client failed to keep its own schedule, which taints the other figures.
@@ -114,17 +145,24 @@ impl Score {
 #[derive(Clone, Copy, Debug)]
 pub struct Millis(pub Option<Duration>);
 
+impl Millis {
+    /// The number that is shown.
+    pub fn number(self) -> Option<f64> {
+        self.0.map(|time| time.as_secs_f64() * 1e3)
+    }
+}
+
 impl fmt::Display for Millis {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.0 {
-            Some(time) => f.pad(&format!("{:.1}", time.as_secs_f64() * 1e3)),
+        match self.number() {
+            Some(number) => f.pad(&format!("{number:.1}")),
             None => f.pad("-"),
         }
     }
 }
 
-fn percent(part: usize, whole: f64) -> f64 {
-    if whole > 0.0 { 100.0 * part as f64 / whole } else { 0.0 }
+fn percent(part: f64, whole: f64) -> f64 {
+    if whole > 0.0 { 100.0 * part / whole } else { 0.0 }
 }
 
 /// The nearest-rank percentile.

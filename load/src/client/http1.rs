@@ -10,10 +10,14 @@ use std::{
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::TcpStream,
+    time::timeout_at,
 };
 
-use super::wire::{self, Reply};
-use crate::{Cost, Stream, cost};
+use super::{
+    draw::Draw,
+    wire::{self, Reply},
+};
+use crate::{Stream, cost};
 
 pub(super) struct Pool {
     address: SocketAddr,
@@ -29,7 +33,7 @@ impl Pool {
     }
 
     /// Dropping the future closes its connection.
-    pub async fn send(&self, stream: &Stream, cost: Cost) -> io::Result<Reply> {
+    pub async fn send(&self, stream: &Stream, draw: Draw) -> io::Result<Reply> {
         let mut connection = match self.take_idle() {
             Some(connection) => connection,
             None if Rc::strong_count(&self.census) > self.most => return Ok(Reply::Unsent),
@@ -39,9 +43,9 @@ impl Pool {
                 buffer: Vec::with_capacity(512),
             },
         };
-        connection.write(stream, cost).await?;
+        let sent_all = connection.write(stream, draw).await?;
         let head = connection.read(stream).await?;
-        if !head.close {
+        if sent_all && !head.close {
             self.idle.borrow_mut().push(connection);
         }
         Ok(head.reply)
@@ -65,16 +69,27 @@ impl Connection {
         self.socket.try_read(&mut [0]).is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
     }
 
-    async fn write(&mut self, stream: &Stream, cost: Cost) -> io::Result<()> {
+    /// Returns whether all of the request was sent. An early answer ends a slow upload.
+    async fn write(&mut self, stream: &Stream, draw: Draw) -> io::Result<bool> {
         let (request, method, path) = (&mut self.buffer, stream.method(), &stream.path);
         request.clear();
         write!(*request, "{method} {path} HTTP/1.1\r\nhost: localhost\r\n")?;
         if stream.body > 0 {
             write!(*request, "content-length: {}\r\n", stream.body)?;
         }
-        write!(*request, "{}: {cost}\r\n\r\n", cost::HEADER)?;
-        request.resize(request.len() + stream.body, b'x');
-        self.socket.write_all(request).await
+        write!(*request, "{}: {}\r\n\r\n", cost::HEADER, draw.cost)?;
+        if !draw.is_slow() {
+            request.resize(request.len() + stream.body, b'x');
+            return self.socket.write_all(request).await.map(|()| true);
+        }
+        self.socket.write_all(request).await?;
+        for (due, bytes) in draw.pieces(stream.body) {
+            if let Ok(answer) = timeout_at(due, self.socket.peek(&mut [0])).await {
+                return answer.map(|_| false);
+            }
+            self.socket.write_all(&vec![b'x'; bytes]).await?;
+        }
+        Ok(true)
     }
 
     async fn read(&mut self, stream: &Stream) -> io::Result<Head> {

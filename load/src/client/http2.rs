@@ -3,11 +3,17 @@
 use std::{cell::Cell, io, net::SocketAddr};
 
 use bytes::Bytes;
-use h2::client::{Builder, SendRequest};
-use tokio::sync::Mutex;
+use h2::{
+    RecvStream, SendStream,
+    client::{Builder, ResponseFuture, SendRequest},
+};
+use tokio::{sync::Mutex, time::timeout_at};
 
-use super::wire::{self, Reply};
-use crate::{Cost, Stream, cost};
+use super::{
+    draw::Draw,
+    wire::{self, Reply},
+};
+use crate::{Stream, cost};
 
 const CONNECTIONS: usize = 4;
 
@@ -23,8 +29,8 @@ impl Pool {
     }
 
     /// Dropping the future resets its stream.
-    pub async fn send(&self, stream: &Stream, cost: Cost) -> io::Result<Reply> {
-        exchange(self.sender().await?, stream, cost).await.map_err(io::Error::other)
+    pub async fn send(&self, stream: &Stream, draw: Draw) -> io::Result<Reply> {
+        exchange(self.sender().await?, stream, draw).await.map_err(io::Error::other)
     }
 
     /// The next connection in turn, made anew if it has broken.
@@ -50,22 +56,41 @@ impl Pool {
     }
 }
 
-async fn exchange(mut sender: SendRequest<Bytes>, stream: &Stream, cost: Cost) -> Result<Reply, h2::Error> {
+async fn exchange(mut sender: SendRequest<Bytes>, stream: &Stream, draw: Draw) -> Result<Reply, h2::Error> {
     let request = http::Request::builder()
         .method(stream.method())
         .uri(format!("http://localhost{}", stream.path))
-        .header(cost::HEADER, cost.to_string())
+        .header(cost::HEADER, draw.cost.to_string())
         .body(())
         .expect("a scenario's paths are valid");
     let (response, mut upload) = sender.send_request(request, stream.body == 0)?;
-    if stream.body > 0 {
-        upload.send_data(vec![b'x'; stream.body].into(), true)?;
-    }
-    let (head, mut body) = response.await?.into_parts();
+    let (head, mut body) = send_body(&mut upload, stream.body, draw, response).await?.into_parts();
     while let Some(piece) = body.data().await {
         body.flow_control().release_capacity(piece?.len())?;
         stream.pause_reading().await;
     }
     let fields = head.headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes()));
     Ok(Reply::new(head.status.as_u16(), fields))
+}
+
+/// Sends `body` bytes and waits for the answer. An early answer ends a slow upload.
+async fn send_body(
+    upload: &mut SendStream<Bytes>,
+    body: usize,
+    draw: Draw,
+    mut response: ResponseFuture,
+) -> Result<http::Response<RecvStream>, h2::Error> {
+    if draw.is_slow() {
+        let mut left = body;
+        for (due, bytes) in draw.pieces(body) {
+            if let Ok(answer) = timeout_at(due, &mut response).await {
+                return answer;
+            }
+            left -= bytes;
+            upload.send_data(vec![b'x'; bytes].into(), left == 0)?;
+        }
+    } else if body > 0 {
+        upload.send_data(vec![b'x'; body].into(), true)?;
+    }
+    response.await
 }

@@ -1,5 +1,6 @@
 //! The client: one thread that sends every stream on its schedule and records what comes back.
 
+mod draw;
 mod http1;
 mod http2;
 mod wire;
@@ -9,16 +10,17 @@ use std::{cell::RefCell, io, ops::Range, panic, rc::Rc, thread, time::Duration};
 use fastrand::Rng;
 use tokio::{
     runtime::Builder,
-    sync::mpsc,
+    sync::{mpsc, oneshot},
     task::{LocalSet, spawn_local},
     time::{Instant, sleep_until, timeout_at},
 };
 
 use crate::{
-    Cost, Protocol, Run, Scenario, Server, Stream, machine,
+    Protocol, Run, Scenario, Server, Stream, machine,
     scenario::Pace,
     score::{Outcome, Record},
 };
+use draw::Draw;
 use wire::Reply;
 
 /// Linux searches for a free port slowly once half of its 28,000 ephemeral ones are taken.
@@ -26,16 +28,40 @@ const MOST_SOCKETS: usize = 14_000;
 
 /// Plays `scenario` against `server`, and returns when every request has ended.
 pub fn drive(server: &Server, scenario: &Scenario, seed: u64) -> io::Result<Run> {
+    drive_with(server, scenario, seed, |_| Ok(())).map(|(run, ())| run)
+}
+
+/// As [`drive`], and calls `meanwhile` on this thread with the moment when the run began, so that it
+/// can cause a fault at a set time.
+pub fn drive_with<T>(
+    server: &Server,
+    scenario: &Scenario,
+    seed: u64,
+    meanwhile: impl FnOnce(std::time::Instant) -> io::Result<T>,
+) -> io::Result<(Run, T)> {
+    let (began, start) = oneshot::channel();
     // On a thread of its own, because later servers would inherit the caller's pinning.
     let client = || {
         machine::pin_client();
         let runtime = Builder::new_current_thread().enable_all().build()?;
-        LocalSet::new().block_on(&runtime, play(server, scenario, seed))
+        LocalSet::new().block_on(&runtime, play(server, scenario, seed, began))
     };
-    thread::scope(|scope| scope.spawn(client).join()).unwrap_or_else(|cause| panic::resume_unwind(cause))
+    thread::scope(|scope| {
+        let client = scope.spawn(client);
+        let result =
+            start.blocking_recv().map_err(io::Error::other).and_then(|start| meanwhile(start.into_std()));
+        // A client that never began has the better error, so it comes first.
+        let run = client.join().unwrap_or_else(|cause| panic::resume_unwind(cause))?;
+        Ok((run, result?))
+    })
 }
 
-async fn play(server: &Server, scenario: &Scenario, seed: u64) -> io::Result<Run> {
+async fn play(
+    server: &Server,
+    scenario: &Scenario,
+    seed: u64,
+    began: oneshot::Sender<Instant>,
+) -> io::Result<Run> {
     let sockets = machine::allow_sockets().min(MOST_SOCKETS).min(scenario.sockets);
     machine::reserve_files(sockets);
     let client = Rc::new(Client {
@@ -44,14 +70,15 @@ async fn play(server: &Server, scenario: &Scenario, seed: u64) -> io::Result<Run
         first_refusal: RefCell::default(),
         start: Instant::now(),
     });
+    let _ = began.send(client.start);
 
     let (log, mut logged) = mpsc::unbounded_channel();
-    let (paths, mut rng) = (scenario.paths(), Rng::with_seed(seed));
+    let (classes, mut rng) = (scenario.classes(), Rng::with_seed(seed));
     for phase in &scenario.phases {
         for stream in &phase.streams {
             let source = Source {
                 client: client.clone(),
-                route: paths.partition_point(|path| *path < stream.path),
+                class: classes.partition_point(|class| class.as_str() < stream.class()),
                 stream: stream.clone(),
                 span: client.start + phase.span.start..client.start + phase.span.end,
                 log: log.clone(),
@@ -89,11 +116,11 @@ struct Client {
 }
 
 impl Client {
-    async fn exchange(&self, stream: &Stream, cost: Cost) -> Outcome {
+    async fn exchange(&self, stream: &Stream, draw: Draw) -> Outcome {
         let reply = match stream.protocol {
-            Protocol::Http1 => self.http1.send(stream, cost).await,
+            Protocol::Http1 => self.http1.send(stream, draw).await,
             // Boxed to keep its large state out of every HTTP/1.1 request's task.
-            Protocol::Http2 => Box::pin(self.http2.send(stream, cost)).await,
+            Protocol::Http2 => Box::pin(self.http2.send(stream, draw)).await,
         };
         match reply {
             Ok(Reply::Served) => Outcome::Served,
@@ -111,7 +138,7 @@ impl Client {
 struct Source {
     client: Rc<Client>,
     stream: Stream,
-    route: usize,
+    class: usize,
     span: Range<Instant>,
     log: mpsc::UnboundedSender<Record>,
 }
@@ -142,8 +169,8 @@ impl Source {
             if Instant::now() < due {
                 sleep_until(due).await;
             }
-            let (source, cost) = (self.clone(), self.draw(&mut rng));
-            spawn_local(async move { source.request(due, cost).await });
+            let (source, draw) = (self.clone(), Draw::new(&self.stream, &mut rng));
+            spawn_local(async move { source.request(due, draw).await });
             seconds += gap(&mut rng);
         }
     }
@@ -151,26 +178,23 @@ impl Source {
     async fn closed_loop(self: Rc<Self>, mut rng: Rng) {
         sleep_until(self.span.start).await;
         while Instant::now() < self.span.end {
-            self.request(Instant::now(), self.draw(&mut rng)).await;
+            self.request(Instant::now(), Draw::new(&self.stream, &mut rng)).await;
             // A request that fails without waiting must not keep the thread from the others.
             tokio::task::consume_budget().await;
         }
     }
 
-    fn draw(&self, rng: &mut Rng) -> Cost {
-        self.stream.cost.draw(self.stream.sigma, rng)
-    }
-
-    async fn request(&self, due: Instant, cost: Cost) {
+    async fn request(&self, due: Instant, draw: Draw) {
         let lag = due.elapsed();
-        let exchange = self.client.exchange(&self.stream, cost);
+        let exchange = self.client.exchange(&self.stream, draw);
         let outcome = timeout_at(due + self.stream.patience, exchange).await;
         let _ = self.log.send(Record {
-            route: self.route,
+            class: self.class,
+            scored: self.stream.scored,
             due: due - self.client.start,
             lag,
             latency: due.elapsed(),
-            cost: cost.total(),
+            cost: draw.total(),
             outcome: outcome.unwrap_or(Outcome::TimedOut),
         });
     }

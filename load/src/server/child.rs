@@ -8,15 +8,17 @@ use hyper_util::{
     server::conn::auto,
     service::TowerToHyperService,
 };
-use tokio::{net::TcpSocket, runtime::Builder};
+use tokio::{net::TcpSocket, runtime::Builder, task::LocalSet};
 
-use super::{Runtime, Setup, handler};
+use super::{Runtime, Setup, cpu, handler};
 use crate::machine;
 
 const BACKLOG: u32 = 4096;
 
 /// More streams than the client ever opens, so that HTTP/2's own limits shed nothing.
 const STREAMS: u32 = 100_000;
+
+const MANY_WORKERS: usize = 16;
 
 /// In a process started by [`Server::start`](crate::Server::start), serves the router as `wrap`
 /// returns it, and never returns. In any other process, does nothing.
@@ -29,9 +31,16 @@ pub fn serve_if_child(wrap: impl FnOnce(&Setup, Router) -> Router) {
     if setup.runtime != Runtime::TwoCores {
         machine::pin_server();
     }
-    let Err(error) = runtime(setup.runtime).and_then(|runtime| {
+    let server = async {
+        if !setup.background.is_zero() {
+            tokio::spawn(cpu::background(setup.background));
+        }
         // `with_state` applies the layers once, here, instead of for each request.
-        runtime.block_on(async { serve(wrap(&setup, handler::router(&setup)).with_state(())).await })
+        serve(wrap(&setup, handler::router(&setup)).with_state(()), setup.runtime).await
+    };
+    let Err(error) = runtime(setup.runtime).and_then(|runtime| match setup.runtime {
+        Runtime::LocalSet => LocalSet::new().block_on(&runtime, server),
+        _ => runtime.block_on(server),
     });
     eprintln!("the server failed: {error}");
     process::exit(1);
@@ -51,14 +60,15 @@ fn end_with_parent() {
 fn runtime(kind: Runtime) -> io::Result<tokio::runtime::Runtime> {
     let workers = match kind {
         Runtime::CurrentThread => return Builder::new_current_thread().enable_all().build(),
-        Runtime::OneWorker => 1,
+        Runtime::OneWorker | Runtime::LocalSet => 1,
         Runtime::TwoWorkers | Runtime::TwoCores => 2,
+        Runtime::ManyWorkers => MANY_WORKERS,
     };
     Builder::new_multi_thread().worker_threads(workers).enable_all().build()
 }
 
 /// What `axum::serve` does, with the HTTP/2 settings that it does not expose.
-async fn serve(router: Router) -> io::Result<Infallible> {
+async fn serve(router: Router, runtime: Runtime) -> io::Result<Infallible> {
     let socket = TcpSocket::new_v4()?;
     socket.bind((Ipv4Addr::LOCALHOST, 0).into())?;
     let listener = socket.listen(BACKLOG)?;
@@ -74,6 +84,10 @@ async fn serve(router: Router) -> io::Result<Infallible> {
         };
         let _ = socket.set_nodelay(true);
         let service = TowerToHyperService::new(router.clone());
-        tokio::spawn(http.serve_connection(TokioIo::new(socket), service).into_owned());
+        let connection = http.serve_connection(TokioIo::new(socket), service).into_owned();
+        match runtime {
+            Runtime::LocalSet => tokio::task::spawn_local(connection),
+            _ => tokio::spawn(connection),
+        };
     }
 }

@@ -1,7 +1,6 @@
 //! The one handler, which spends the cost that a request names.
 
 use std::{
-    hint::black_box,
     mem,
     sync::{Arc, Mutex},
     time::Duration,
@@ -13,7 +12,6 @@ use axum::{
     extract::{Request, State},
     routing::get,
 };
-use cpu_time::ThreadTime;
 use http::{Method, StatusCode};
 use tokio::{
     sync::Semaphore,
@@ -21,19 +19,25 @@ use tokio::{
     time::{Instant, sleep, sleep_until},
 };
 
-use super::Setup;
-use crate::{Cost, cost};
+use super::{Setup, commit::GroupCommit, cpu::burn};
+use crate::Cost;
 
 pub(super) fn router(setup: &Setup) -> Router {
     let add = |router: Router<_>, path: &String| router.route(path, get(work).post(work));
     let router = setup.paths.iter().fold(Router::new(), add);
-    router.with_state(Arc::new(Pool::new(setup.slots)))
+    router.with_state(Arc::new(Backends { pool: Pool::new(setup.slots), log: GroupCommit::start() }))
 }
 
-async fn work(State(pool): State<Arc<Pool>>, request: Request) -> Result<&'static str, StatusCode> {
-    let header = request.headers().get(cost::HEADER);
-    let cost = header.and_then(|value| Cost::parse(value.to_str().ok()?));
-    let cost = cost.ok_or(StatusCode::BAD_REQUEST)?;
+struct Backends {
+    pool: Pool,
+    log: GroupCommit,
+}
+
+async fn work(
+    State(backends): State<Arc<Backends>>,
+    cost: Cost,
+    request: Request,
+) -> Result<&'static str, StatusCode> {
     if request.method() == Method::POST {
         let body = to_bytes(request.into_body(), usize::MAX).await;
         body.map_err(|_| StatusCode::BAD_REQUEST)?;
@@ -42,7 +46,7 @@ async fn work(State(pool): State<Arc<Pool>>, request: Request) -> Result<&'stati
         sleep(cost.sleep).await;
     }
     if !cost.pool.is_zero() {
-        pool.hold(cost.pool).await;
+        backends.pool.hold(cost.pool).await;
     }
     if !cost.cpu.is_zero() {
         burn(cost.cpu);
@@ -51,18 +55,10 @@ async fn work(State(pool): State<Arc<Pool>>, request: Request) -> Result<&'stati
         let job = spawn_blocking(move || burn(cost.blocking)).await;
         job.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
     }
-    Ok("ok")
-}
-
-/// Spins on this thread's CPU clock, so that time spent preempted or frozen gets no work done.
-fn burn(time: Duration) {
-    let start = ThreadTime::now();
-    while start.elapsed() < time {
-        // Reading that clock is a system call: keep most of the time out of the kernel.
-        for turn in 0..1000_u32 {
-            black_box(turn);
-        }
+    if !(cost.batch + cost.row).is_zero() {
+        backends.log.commit(cost).await;
     }
+    Ok("ok")
 }
 
 /// A connection pool whose capacity is exactly its slots over the mean hold.

@@ -1,10 +1,12 @@
 //! The server: how its process is started and stopped, what runs in it, and its one handler.
 
 mod child;
+mod commit;
+mod cpu;
 mod handler;
 mod process;
 
-use std::{env, process::Command};
+use std::{env, process::Command, time::Duration};
 
 pub use child::serve_if_child;
 pub use process::Server;
@@ -23,10 +25,21 @@ pub enum Runtime {
     TwoCores,
     /// The current-thread runtime, on one core.
     CurrentThread,
+    /// Sixteen workers that share one core, as in a container that sees all of its host's cores.
+    ManyWorkers,
+    /// As `OneWorker`, but connections are served on a `LocalSet` by the thread in `block_on`.
+    LocalSet,
 }
 
 impl Runtime {
-    const ALL: [Self; 4] = [Self::OneWorker, Self::TwoWorkers, Self::TwoCores, Self::CurrentThread];
+    const ALL: [Self; 6] = [
+        Self::OneWorker,
+        Self::TwoWorkers,
+        Self::TwoCores,
+        Self::CurrentThread,
+        Self::ManyWorkers,
+        Self::LocalSet,
+    ];
 }
 
 /// What a server is to be.
@@ -36,14 +49,19 @@ pub struct Setup {
     pub shedder: String,
     /// The routes, each of which spends whatever cost a request names.
     pub paths: Vec<String>,
+    /// The address of a real backend, if any, for the caller's own handlers. It may not have a line break.
+    pub backend: String,
     pub(crate) slots: usize,
     pub(crate) runtime: Runtime,
+    /// How long a background task computes between yields. Zero if there is no such task.
+    pub(crate) background: Duration,
 }
 
 impl Setup {
     fn pass_to(&self, command: &mut Command) {
-        let Self { shedder, paths, slots, runtime } = self;
-        command.env(SETUP, format!("{shedder}\n{slots}\n{runtime:?}\n{}", paths.join("\n")));
+        let Self { shedder, paths, backend, slots, runtime, background } = self;
+        let (background, paths) = (background.as_micros(), paths.join("\n"));
+        command.env(SETUP, format!("{shedder}\n{slots}\n{runtime:?}\n{background}\n{backend}\n{paths}"));
     }
 
     fn received() -> Option<Self> {
@@ -54,6 +72,8 @@ impl Setup {
             shedder: shedder.into(),
             slots: slots.parse().ok()?,
             runtime: Runtime::ALL.into_iter().find(|known| format!("{known:?}") == runtime)?,
+            background: Duration::from_micros(lines.next()?.parse().ok()?),
+            backend: lines.next()?.into(),
             paths: lines.map(String::from).collect(),
         })
     }
