@@ -130,7 +130,7 @@ impl Limits {
         let (own, is_slow) = (watch.suspicion(), watch.is_slow());
         drop(watch);
         let is_alarm = own >= ALARM || own > 0.0 && self.suspicion.get() >= ALARM;
-        if change < 0.0 || !is_alarm && !(is_slow && self.active.load(Relaxed)) {
+        if change < 0.0 || !(is_alarm || is_slow && self.active.load(Relaxed)) {
             return;
         }
         self.update(routes, now, |state| {
