@@ -13,7 +13,7 @@ const STEP_TIME: f64 = 0.05;
 /// It has stopped when it has fallen by this many steps, or this many have been served without a
 /// rise.
 const FALL: f64 = 5.0;
-const LEVEL: f64 = 13.0;
+const LEVEL: f64 = 10.0;
 /// After a fall of this many steps, or a level stretch several times as long, the overload is over
 /// and what it lost is forgotten.
 const OVER: f64 = 15.0;

@@ -7,7 +7,7 @@
 
 use super::knee::Knee;
 use super::trial::Trial;
-use super::{Finding, Outcome, Profile, RouteId, Sample, overdue_after, ticks};
+use super::{Finding, Outcome, Profile, RouteId, Sample, Usual, overdue_after, ticks};
 use std::collections::BTreeMap;
 
 /// So many latencies without news mean that there will be none. A request then stops counting, as it
@@ -58,7 +58,7 @@ impl Control {
             released: Vec::new(),
             routes: BTreeMap::new(),
             trial: Some((Trial::new(now), 0)),
-            knee: Knee::new(),
+            knee: Knee::default(),
             running: BTreeMap::new(),
             expired: 0,
             serial: 0,
@@ -138,7 +138,8 @@ impl Control {
             for (&route, &profile) in &self.routes {
                 trial.join(now, route, Profile { onset: now, prompt_at: now, ..profile }, 0.0);
             }
-            (self.trial, self.knee.is_confirmed) = (Some((trial, 0)), false);
+            self.trial = Some((trial, 0));
+            self.knee.doubt();
         }
         self.routes.insert(route, profile);
         self.knee.meter.set(route, 0.0, profile.base);
@@ -203,7 +204,7 @@ impl Control {
             self.release(route, finding);
         } else if trial.has_passed(self.running.len()) {
             trial.results(now).for_each(|(route, rate, base)| self.knee.meter.set(route, rate, base));
-            self.knee.begin(now);
+            self.knee.begin(now, Usual::of(self.routes.values()));
             self.trial = None;
         }
     }

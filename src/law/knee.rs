@@ -6,10 +6,15 @@
 //!
 //! One round cannot tell a slower dependency from a smaller capacity, so both are taken from pairs.
 //! A round is below the knee if a cut lost work or a raise bought some, and then its latencies are the
-//! bases. The capacity is *confirmed* only by a raise that bought nothing.
+//! bases. The capacity is *confirmed* only by a raise that bought nothing. One is enough while the
+//! routes answer as many as they usually do. Otherwise the limit may be what holds them back, so
+//! raises are repeated until the log-likelihood ratio of "no gain" to "a full gain" is convincing:
+//!
+//! `evidence = sum(full gain * (full gain / 2 - gain) / error^2)`
 
-use super::RouteId;
-use super::work::{Meter, Round, exact};
+use super::round::{DIFFERENCE, ERRORS, HINT, Purpose, Reading};
+use super::work::{Meter, Round};
+use super::{RouteId, TINY, Usual};
 
 /// The queue that keeps a bottleneck busy.
 const QUEUE_SHARE: f64 = 0.25;
@@ -17,34 +22,31 @@ const QUEUE_TIME: f64 = 0.02;
 /// What a raise multiplies the limit by, and a cut the capacity. A limit this much lower is a cut too.
 const RAISE: f64 = 1.7;
 const CUT: f64 = 0.75;
-/// A round has at least this many answers, latencies and seconds.
-const SHORTEST: (f64, f64, f64) = (12.0, 2.0, 0.05);
-/// Unless it shows a difference sooner, it lasts for this many answers. One that has a question to
-/// answer lasts for this many answers and latencies.
-const ENOUGH: f64 = 100.0;
-const ENOUGH_TO_ASK: (f64, f64) = (24.0, 6.0);
-/// Work differs if its logarithm does by this many standard errors, and by at least this much.
-const ERRORS: f64 = 2.5;
-const DIFFERENCE: f64 = 0.1;
-/// A change in its logarithm by this much means that the capacity is no longer known.
+/// One step divides the limit by at most this.
+const STEEPEST: f64 = 4.0;
+/// A change in the logarithm of work by this much means that the capacity is no longer known.
 const SURPRISE: f64 = 0.45;
+const CONVINCING: f64 = 3.0;
 /// The capacity is a mean over about this many rounds.
 const ROUNDS: f64 = 4.0;
 /// The limit is checked from below once in this many rounds, and from above once.
 const CHECK_EVERY: u32 = 32;
 
 /// How a round's limit compares with the one before.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 enum Step {
     Hold,
+    #[default]
     Cut,
     Raise,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Knee {
     pub(super) meter: Meter,
     pub(super) is_confirmed: bool,
+    usual: Usual,
+    evidence: f64,
     limit: f64,
     step: Step,
     stepped_at: f64,
@@ -55,32 +57,16 @@ pub(super) struct Knee {
     rounds: u32,
     /// The bases need no early check from below: they are the old ones, or a raise has bought work.
     has_floor: bool,
-    /// The last round's length, the standard error of its work, and its number in flight over that.
-    last: (f64, f64, f64),
+    last: Reading,
 }
 
 impl Knee {
-    pub(super) fn new() -> Self {
-        let (meter, step, last) = (Meter::default(), Step::Cut, (1.0, 1.0, 1.0));
-        Self {
-            meter,
-            is_confirmed: false,
-            limit: 1.0,
-            step,
-            stepped_at: 0.0,
-            held: 0.0,
-            began: None,
-            rounds: 0,
-            has_floor: false,
-            last,
-        }
-    }
-
     /// Starts from the meter's rates, which came without a limit.
-    pub(super) fn begin(&mut self, now: f64) {
+    pub(super) fn begin(&mut self, now: f64, usual: Usual) {
         self.meter.sum_up();
         (self.limit, self.step, self.held) = (self.target().round().max(2.0), Step::Cut, f64::INFINITY);
-        (self.stepped_at, self.began, self.rounds, self.has_floor) = (now, None, 0, !self.meter.has_risen);
+        (self.stepped_at, self.began, self.rounds, self.usual) = (now, None, 0, usual);
+        self.has_floor = !std::mem::take(&mut self.meter.has_risen);
     }
 
     pub(super) fn limit(&self) -> usize {
@@ -94,18 +80,33 @@ impl Knee {
 
     /// The latency that a request with this base can expect.
     pub(super) fn latency(&self, base: f64) -> f64 {
-        let queue = (self.limit - self.meter.capacity) / self.meter.rate.max(1e-9);
-        (base * self.last.2).max(base + queue.min(self.meter.base + QUEUE_TIME)).max(QUEUE_TIME)
+        let queue = (self.limit - self.meter.capacity) / self.meter.rate.max(TINY);
+        let queued = base + queue.min(self.meter.base + QUEUE_TIME);
+        (base * self.last.stretch.max(1.0)).max(queued).max(QUEUE_TIME)
+    }
+
+    pub(super) fn doubt(&mut self) {
+        (self.is_confirmed, self.evidence) = (false, 0.0);
     }
 
     /// A request has ended, with this `share` of its work done.
     pub(super) fn answer(&mut self, now: f64, route: RouteId, began: f64, share: f64) {
         self.meter.answer(route, now - began, share);
         let has_settled = began >= self.stepped_at && now - self.stepped_at >= self.meter.base;
-        match self.began {
-            None if has_settled && self.meter.running <= self.limit => self.open(now),
-            Some(began) if self.can_tell(now - began) => self.close(now, now - began),
-            _ => {}
+        let Some(length) = self.began.map(|began| now - began) else {
+            if has_settled && self.meter.running <= self.limit {
+                self.open(now);
+            }
+            return;
+        };
+        let purpose = match self.step {
+            _ if self.limit > 2.0 * self.target() => Purpose::Leave,
+            Step::Cut | Step::Raise => Purpose::Compare,
+            Step::Hold if self.is_confirmed => Purpose::Follow,
+            Step::Hold => Purpose::Measure,
+        };
+        if Reading::of(&self.meter, length, self.limit, self.usual).is_enough(&self.meter, purpose) {
+            self.close(now, length);
         }
     }
 
@@ -114,30 +115,12 @@ impl Knee {
         self.meter.open(now);
     }
 
-    /// The standard error of the logarithm of the round's work.
-    fn error(&self) -> f64 {
-        (self.meter.base / self.meter.done).sqrt()
-    }
-
-    fn can_tell(&self, length: f64) -> bool {
-        let Meter { done, base, capacity, .. } = self.meter;
-        let (answers, latencies) = (done / base, length / base);
-        let stretch = if self.step == Step::Raise { RAISE } else { 1.0 };
-        let is_long_enough =
-            answers >= SHORTEST.0 && latencies >= SHORTEST.1 * stretch && length >= SHORTEST.2;
-        let is_asking = self.step != Step::Hold || !self.is_confirmed;
-        is_long_enough
-            && (answers >= ENOUGH
-                || is_asking && answers >= ENOUGH_TO_ASK.0 && latencies >= ENOUGH_TO_ASK.1
-                || (done / length / capacity).ln().abs() > ERRORS * self.error()
-                || self.limit > 2.0 * self.target())
-    }
-
     fn close(&mut self, now: f64, length: f64) {
-        let (in_flight, error) = (exact(self.meter.close(now) / length), self.error());
+        let in_flight = self.meter.close(now, length);
+        let round = Reading::of(&self.meter, length, in_flight, self.usual);
         self.rounds += 1;
-        let (step, least) = self.learn(length, in_flight, error);
-        self.last = (length, error, exact(in_flight * length / self.meter.work(Round::This)).max(1.0));
+        let (step, least) = self.learn(round);
+        self.last = Reading { stretch: self.meter.stretch(in_flight * length), ..round };
         self.meter.keep();
         if self.step != Step::Raise || step == Step::Raise {
             self.held = self.limit;
@@ -145,7 +128,7 @@ impl Knee {
         let limit = match (step, self.target()) {
             // A limit goes down only by a cut, which is checked. Small steps would erode it unseen.
             (Step::Hold, target) if (CUT * self.held..self.held).contains(&target) => self.held,
-            (Step::Hold, target) => target.max(self.limit / 4.0).round(),
+            (Step::Hold, target) => target.max(self.limit / STEEPEST).round(),
             (Step::Cut, _) => (CUT * self.meter.capacity).floor().max(1.0),
             (Step::Raise, target) => (RAISE * self.limit).max(target).ceil(),
         };
@@ -159,61 +142,79 @@ impl Knee {
     }
 
     /// Takes in a round. Gives the next step, and the least limit for it.
-    fn learn(&mut self, length: f64, in_flight: f64, error: f64) -> (Step, f64) {
-        let (work, (last_length, last_error, last_stretch)) = (self.meter.done / length, self.last);
-        let (change, noise) = ((work / self.meter.capacity).ln(), (ERRORS * error).max(DIFFERENCE));
-        let bought = (work * last_length / self.meter.work(Round::Last)).ln();
-        let pair_error = error.hypot(last_error);
-        let stretch = (in_flight / work).ln();
-        let is_quicker = stretch < -2.0 * error;
+    fn learn(&mut self, round: Reading) -> (Step, f64) {
+        let (change, noise) = (round.change(&self.meter), round.noise());
         match self.step {
             // There was too little demand to try this limit.
-            _ if in_flight < CUT * self.limit && change < noise && !is_quicker => (Step::Hold, 0.0),
-            Step::Cut if change < -noise || self.limit == 1.0 => {
-                if stretch > error || self.limit == 1.0 {
-                    self.meter.learn_bases(Round::This);
-                }
-                let held = if self.held.is_finite() { self.held } else { 0.0 };
-                self.is_confirmed &= CUT * self.target() < held;
-                (if self.is_confirmed { Step::Hold } else { Step::Raise }, held)
+            _ if round.in_flight < CUT * self.limit && change < noise && !round.is_quicker() => {
+                (Step::Hold, 0.0)
             }
-            Step::Raise if bought > (ERRORS * pair_error / RAISE).clamp(DIFFERENCE, RAISE.ln() / 1.5) => {
-                if last_stretch > 1.0 {
-                    self.meter.learn_bases(Round::Last);
-                }
-                self.meter.learn_rates(Round::This, length, 1.0);
-                (self.is_confirmed, self.has_floor) = (false, true);
-                (Step::Raise, 0.0)
+            Step::Cut if change < -noise || self.limit == 1.0 => self.learn_from_loss(round),
+            Step::Raise => self.learn_from_raise(round),
+            Step::Cut | Step::Hold => (self.follow(round), 0.0),
+        }
+    }
+
+    /// A cut has gone below the knee.
+    fn learn_from_loss(&mut self, round: Reading) -> (Step, f64) {
+        if round.stretch.ln() > round.error || self.limit == 1.0 {
+            self.meter.learn_bases(Round::This);
+        }
+        let held = if self.held.is_finite() { self.held } else { 0.0 };
+        if self.is_confirmed && CUT * self.target() >= held {
+            self.doubt();
+        }
+        (if self.is_confirmed { Step::Hold } else { Step::Raise }, held)
+    }
+
+    fn learn_from_raise(&mut self, round: Reading) -> (Step, f64) {
+        let last = self.last;
+        let gain = (round.work * last.length / self.meter.work(Round::Last)).ln();
+        let error = round.error.hypot(last.error);
+        let hint = HINT * error * self.usual.precision();
+        if gain > hint.clamp(DIFFERENCE, RAISE.ln() / HINT) {
+            // Bases that followed every chance gain would only ever rise.
+            if last.stretch > 1.0 && (gain > hint || !self.usual.is_met_by(self.meter.rate)) {
+                self.meter.learn_bases(Round::Last);
             }
-            Step::Raise => {
-                // If work fell, something else changed, and the pair proves nothing.
-                let has_fallen = bought < -(ERRORS * pair_error).max(SURPRISE);
-                // New bases are no second witness, so a pair that could have missed a gain is repeated.
-                let is_rough =
-                    std::mem::take(&mut self.meter.has_risen) && ERRORS * pair_error > RAISE.ln() / 2.0;
-                self.is_confirmed = !has_fallen && !is_rough;
-                self.meter.learn_rates(Round::Last, last_length, 1.0);
-                self.meter.learn_rates(Round::This, length, length / (length + last_length));
-                let must_check = self.is_confirmed && !std::mem::replace(&mut self.has_floor, true);
-                (if must_check { Step::Cut } else { Step::Hold }, 0.0)
-            }
-            Step::Cut | Step::Hold => {
-                if is_quicker {
-                    self.meter.learn_bases(Round::This);
-                }
-                let weight = if change.abs() > noise { 1.0 } else { 1.0 / ROUNDS };
-                self.meter.learn_rates(Round::This, length, weight);
-                let has_room = stretch < QUEUE_SHARE / 3.0 && change > noise;
-                self.is_confirmed &= change.abs() < noise.max(SURPRISE) && !has_room;
-                let step = match self.rounds % CHECK_EVERY {
-                    _ if is_quicker && change < noise && self.step == Step::Cut => Step::Cut,
-                    _ if !self.is_confirmed => Step::Raise,
-                    0 => Step::Raise,
-                    round if round == CHECK_EVERY / 2 => Step::Cut,
-                    _ => Step::Hold,
-                };
-                (step, 0.0)
-            }
+            self.meter.learn_rates(Round::This, round.length, 1.0);
+            self.doubt();
+            self.has_floor = true;
+            return (Step::Raise, 0.0);
+        }
+        let is_usual = self.usual.is_met_by(self.meter.rate);
+        self.meter.learn_rates(Round::Last, last.length, 1.0);
+        self.meter.learn_rates(Round::This, round.length, round.length / (round.length + last.length));
+        // If work fell, something else changed, and the pair proves nothing.
+        if gain < -(ERRORS * error).max(SURPRISE) {
+            self.doubt();
+            return (Step::Hold, self.limit);
+        }
+        let full = (round.in_flight / last.in_flight).ln().max(0.0);
+        self.evidence = (self.evidence + full * (full / 2.0 - gain.max(0.0)) / error.powi(2)).max(0.0);
+        self.is_confirmed |= is_usual || self.evidence >= CONVINCING;
+        let must_check = self.is_confirmed && !std::mem::replace(&mut self.has_floor, true);
+        (if must_check { Step::Cut } else { Step::Hold }, 0.0)
+    }
+
+    /// The limit is at or above the knee, as far as is known.
+    fn follow(&mut self, round: Reading) -> Step {
+        let (change, noise, has_room) =
+            (round.change(&self.meter), round.noise(), round.has_room(&self.meter));
+        if round.is_quicker() {
+            self.meter.learn_bases(Round::This);
+        }
+        let weight = if change.abs() > noise { 1.0 } else { 1.0 / ROUNDS };
+        self.meter.learn_rates(Round::This, round.length, weight);
+        if self.is_confirmed && (has_room || change.abs() >= noise.max(SURPRISE)) {
+            self.doubt();
+        }
+        match self.rounds % CHECK_EVERY {
+            _ if round.is_quicker() && change < noise && self.step == Step::Cut => Step::Cut,
+            _ if !self.is_confirmed => Step::Raise,
+            0 => Step::Raise,
+            round if round == CHECK_EVERY / 2 => Step::Cut,
+            _ => Step::Hold,
         }
     }
 }

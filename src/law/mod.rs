@@ -8,6 +8,7 @@ pub(crate) mod control;
 pub(crate) mod cpu;
 mod knee;
 pub(crate) mod patience;
+mod round;
 pub(crate) mod shortfall;
 mod trial;
 pub(crate) mod watch;
@@ -24,7 +25,15 @@ pub(crate) const PATIENCE: f64 = 5.0;
 const MARGIN: f64 = 0.6;
 const LEAST_MARGIN: f64 = 0.02;
 /// A queue is soon felt once its delay is this share of that margin.
-const FELT: f64 = 0.7;
+const FELT: f64 = 0.3;
+/// A request is prompt with the same margin over a quick latency, or with this many seconds.
+const LEAST_PROMPT_MARGIN: f64 = 0.002;
+/// Routes answer as many as usual if they answer this share of that.
+const AS_MANY: f64 = 0.9;
+/// No latency is taken to vary by less than this share of its mean.
+const LEAST_DEVIATION: f64 = 0.5;
+/// Stands in for a time or a rate of zero, which could not be divided by.
+const TINY: f64 = 1e-9;
 /// A client's error that took less than this share of the base latency did no work.
 const NO_WORK: f64 = 0.25;
 
@@ -32,11 +41,20 @@ fn overdue_after(latency: f64) -> f64 {
     latency + (MARGIN * latency).max(LEAST_MARGIN)
 }
 
+/// Under a long tail many requests are not overdue even in a queue, so only quicker ones show that
+/// there is none: `quick = latency / (1 + variance)`, with the variance relative to the mean's square.
+fn prompt_within(latency: f64, variance: f64) -> f64 {
+    let quick = latency / (1.0 + variance);
+    quick + (MARGIN * quick).max(LEAST_PROMPT_MARGIN)
+}
+
 /// What is known of a route when it comes under a limit.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Profile {
-    /// Its usual latency, from so many samples, and its usual answers a second.
+    /// Its usual latency and that latency's relative variance, from so many samples, and its usual
+    /// answers a second.
     base: f64,
+    variance: f64,
     samples: f64,
     rate: f64,
     /// How far beyond the base its requests are known to be.
@@ -50,7 +68,7 @@ impl Profile {
     /// For a route that has never answered.
     fn unknown(now: f64, base: f64) -> Self {
         let prompt_at = f64::NEG_INFINITY;
-        Self { base, samples: 0.0, rate: 0.0, delay: 0.0, onset: now, prompt_at }
+        Self { base, variance: 0.0, samples: 0.0, rate: 0.0, delay: 0.0, onset: now, prompt_at }
     }
 
     /// How many of its requests are usually in flight.
@@ -61,6 +79,31 @@ impl Profile {
     /// Whether a queue of this `delay` would soon make its requests overdue.
     pub(crate) fn would_feel(&self, delay: f64) -> bool {
         delay > FELT * (overdue_after(self.base) - self.base)
+    }
+}
+
+/// What is usual for several routes together.
+#[derive(Clone, Copy, Debug, Default)]
+struct Usual {
+    rate: f64,
+    variance: f64,
+}
+
+impl Usual {
+    fn of<'a>(profiles: impl Iterator<Item = &'a Profile> + Clone) -> Self {
+        let sum = |term: fn(&Profile) -> f64| profiles.clone().map(term).sum::<f64>();
+        let variance = sum(|it| it.variance * it.samples) / sum(|it| it.samples).max(1.0);
+        Self { rate: sum(|it| it.rate), variance }
+    }
+
+    /// In a surge it is, and the old bases can be trusted. If not, the dependency has changed.
+    fn is_met_by(&self, rate: f64) -> bool {
+        rate >= AS_MANY * self.rate
+    }
+
+    /// How much less than a count of random events the answers vary.
+    fn precision(&self) -> f64 {
+        self.variance.sqrt().clamp(LEAST_DEVIATION, 1.0)
     }
 }
 

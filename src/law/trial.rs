@@ -7,12 +7,12 @@
 //!
 //! `score = requests that beat the mark - MISS * requests that miss it`
 
-use super::{Finding, Mean, Outcome, Profile, RouteId, Sample, overdue_after};
+use super::{Finding, Mean, Outcome, Profile, RouteId, Sample, TINY, Usual, overdue_after, prompt_within};
 use std::collections::BTreeMap;
 
 /// Nobody is held for longer than this, plus this many times the typical latency in the backlog.
 const HOLD: f64 = 0.15;
-const HOLD_LATENCIES: f64 = 2.5;
+const HOLD_LATENCIES: f64 = 2.0;
 /// Or after a surge, for as long as it takes to drain at the usual rate, up to so many overdue times.
 const HOLD_SURGE: f64 = 20.0;
 /// The mark comes from the requests that arrived after this share of the backlog.
@@ -20,7 +20,7 @@ const LATER: f64 = 0.7;
 /// It is their typical latency over this, or halfway down to the base if that is more.
 const QUICKER: f64 = 1.3;
 const MISS: f64 = 2.0;
-/// Each new high of the score lets the trial go on for this many marks.
+/// Each new high of the score beyond what one miss would undo lets the trial go on for this many marks.
 const MARKS_A_STEP: f64 = 1.5;
 /// A score this high passes, and one this low fails.
 const DECIDED: f64 = 8.0;
@@ -139,7 +139,7 @@ impl Trial {
     }
 
     fn rate_of(&self, tried: &Tried, now: f64) -> f64 {
-        tried.answers / (now - self.began).max(tried.profile.base).max(1e-9)
+        tried.answers / (now - self.began).max(tried.profile.base).max(TINY)
     }
 
     pub(crate) fn start(&mut self, route: RouteId) {
@@ -169,7 +169,7 @@ impl Trial {
         let left = (self.sum(|it| it.left) + self.abandoned) / self.sum(|it| it.backlog).max(1.0);
         let mark = self.mark(self.routes.get(&route)?);
         let tried = self.routes.get_mut(&route)?;
-        let Profile { base, onset, prompt_at, .. } = tried.profile;
+        let Profile { base, variance, onset, prompt_at, .. } = tried.profile;
         let is_late = latency > overdue_after(base);
         match outcome {
             Outcome::Served => tried.answers += f64::from(stride),
@@ -184,17 +184,17 @@ impl Trial {
             _ => return None,
         }
         self.delay += (latency - base - self.delay) / OWN_SAMPLES;
-        if let_in && !is_late && left > 0.5 && self.abandoned == 0.0 {
+        if let_in && latency <= prompt_within(base, variance) && left > 0.5 && self.abandoned == 0.0 {
             tried.overtaking += 1.0;
             return (tried.overtaking >= OVERTAKING * tried.let_in).then_some(Finding::Overtaken);
         }
         if (prompt_at..self.passed_at).contains(&began) || outcome == Outcome::Abandoned {
-            let latency = latency.max(1e-9);
+            let latency = latency.max(TINY);
             self.latency.add(latency.ln(), 0.0);
             // The last to join a queue waited longest. Choosing by arrival favours no slow request.
             if began >= onset + LATER * (tried.joined_at - onset) || outcome == Outcome::Abandoned {
                 tried.before.add(latency.ln(), 0.0);
-                self.stretch.add((latency / base.max(1e-9)).ln(), 0.0);
+                self.stretch.add((latency / base.max(TINY)).ln(), 0.0);
                 self.excess.add(latency - base, 0.0);
             }
             if let_in && began >= self.began {
@@ -211,7 +211,7 @@ impl Trial {
         let has_failed = tried.score <= -DECIDED;
         if self.score <= 0.0 {
             self.routes.values_mut().for_each(|tried| tried.after = Mean::default());
-        } else if self.score > self.best {
+        } else if self.score > self.best.max(MISS) {
             (self.best, self.until) = (self.score, self.until.max(now + MARKS_A_STEP * mark));
         }
         has_failed.then_some(Finding::NoQueue)
@@ -243,10 +243,13 @@ impl Trial {
         let base = self.sum(|it| it.after.count() * it.profile.base) / count;
         // A cheap route that waits for a dear one's slot says nothing about the bases.
         let work = |tried: &Tried| (tried.answers + 1.0) * tried.profile.base;
-        let dearest = self.sum(|it| work(it) * it.profile.base) / self.sum(work).max(1e-9);
+        let dearest = self.sum(|it| work(it) * it.profile.base) / self.sum(work).max(TINY);
         let stretch =
-            1.0 + (latency - base) / if latency > base { base.max(dearest) } else { base }.max(1e-9);
-        let stretch = if (AGREES.recip()..AGREES).contains(&stretch) { 1.0 } else { stretch };
+            1.0 + (latency - base) / if latency > base { base.max(dearest) } else { base }.max(TINY);
+        // What is left of a backlog also lengthens latencies, so they say little after a surge.
+        let usual = Usual::of(self.routes.values().map(|tried| &tried.profile));
+        let most = if usual.is_met_by(self.sum(|it| self.rate_of(it, now))) { f64::INFINITY } else { AGREES };
+        let stretch = if (AGREES.recip()..most).contains(&stretch) { 1.0 } else { stretch };
         // Where most callers left, the backlog did not show what can be served.
         let is_blind = stretch <= 1.0 && self.abandoned > self.sum(|it| it.answers);
         self.routes.iter().map(move |(&route, tried @ Tried { profile, after, .. })| {

@@ -4,9 +4,9 @@
 //! and the others overtake them. So the evidence is a cumulative sum over the requests in their order
 //! of arrival, in which one prompt answer cancels several overdue ones:
 //!
-//! `suspicion = max(0, suspicion + (overdue ? 1 : -PROMPT))`
+//! `suspicion = max(0, suspicion + (overdue ? 1 : prompt ? -PROMPT : 0))`
 
-use super::{Finding, Mean, Outcome, Profile, Sample, overdue_after};
+use super::{Finding, Mean, Outcome, Profile, Sample, TINY, overdue_after, prompt_within};
 use std::collections::VecDeque;
 
 /// What a prompt answer takes off the suspicion.
@@ -15,6 +15,10 @@ const PROMPT: f64 = 12.0;
 pub(crate) const ALARM: f64 = 8.0;
 /// False alarms raise that by at most this factor, and overtaken requests to at most this.
 const MOST_DISTRUST: f64 = 64.0;
+/// After a false alarm, it takes this much suspicion to be taken for part of another route's.
+const RELAPSE: f64 = 2.0;
+/// A relative variance beyond this is that of a slow minority.
+const MOST_VARIANCE: f64 = 4.0;
 /// A false alarm is forgotten after this many overdue times.
 const FORGIVEN: f64 = 100.0;
 /// Means are taken over this many overdue times, so that a growing queue outruns them, and over at
@@ -35,7 +39,8 @@ struct Pending {
     began: f64,
     /// How many requests it stands for.
     stride: u32,
-    outcome: Option<Outcome>,
+    /// With its latency.
+    outcome: Option<(Outcome, f64)>,
 }
 
 #[derive(Debug)]
@@ -43,6 +48,8 @@ pub(crate) struct Watch {
     /// The usual latency, and the usual time between two answers.
     base: Mean,
     gap: Mean,
+    /// The logarithm of latency over base.
+    log_ratio: Mean,
     answered_at: Option<f64>,
     /// The latency that requests are judged by. After a false alarm it starts afresh, and may then
     /// hold a queue, so the base stays apart until the alarm is forgotten.
@@ -57,6 +64,8 @@ pub(crate) struct Watch {
     prompt_at: f64,
     /// How many timed requests that answer overtook.
     overtaken: f64,
+    /// When the last arrived that was prompt by the base or by what is expected.
+    untroubled_at: f64,
     /// Doubles with each false alarm.
     distrust: f64,
     /// When the route last came out from under a limit.
@@ -68,6 +77,7 @@ impl Default for Watch {
         Self {
             base: Mean::default(),
             gap: Mean::default(),
+            log_ratio: Mean::default(),
             answered_at: None,
             expected: Mean::default(),
             is_apart: false,
@@ -77,6 +87,7 @@ impl Default for Watch {
             onset: 0.0,
             prompt_at: f64::NEG_INFINITY,
             overtaken: 0.0,
+            untroubled_at: f64::NEG_INFINITY,
             distrust: 1.0,
             released_at: f64::NEG_INFINITY,
         }
@@ -102,27 +113,38 @@ impl Watch {
         let Sample { began, latency, stride, .. } = sample;
         let outcome = sample.outcome_beside(self.base.get().unwrap_or(0.0));
         let is_late = self.base.get().is_some_and(|base| latency > overdue_after(base));
-        let first = self.pending.partition_point(|pending| pending.began < began);
-        let peers = self.pending.range_mut(first..).take_while(|pending| pending.began == began);
-        if let Some(pending) = peers.filter(|pending| pending.outcome.is_none()).last()
+        let after = self.pending.partition_point(|pending| pending.began <= began);
+        let mut peers = self.pending.range_mut(..after).rev().take_while(|pending| pending.began == began);
+        if let Some(pending) = peers.find(|pending| pending.outcome.is_none())
             && (outcome == Outcome::Served || !is_late)
         {
-            pending.outcome = Some(outcome);
+            pending.outcome = Some((outcome, latency));
         }
         if outcome != Outcome::Served {
             // While nothing is answered there is no latency to judge by, and a late loss is overdue.
             return if is_late && self.expected.get().is_none() { self.suspect(began) } else { 0.0 };
         }
-        if !is_late {
+        let variance = self.variance();
+        let is_prompt = |usual: f64| latency <= prompt_within(usual, variance);
+        if self.expected.get().is_some_and(is_prompt) {
+            self.untroubled_at = self.untroubled_at.max(began);
+        }
+        if self.base.get().is_none_or(is_prompt) {
             self.prompt_at = self.prompt_at.max(began);
             self.overtaken = in_flight.saturating_sub(self.young.into()) as f64 / f64::from(stride);
         }
         let gap = now - self.answered_at.replace(now).unwrap_or(now);
         let span = MEMORY * overdue_after(self.base.get().unwrap_or(0.0));
         let weight = |gap: f64| (gap / span).min(1.0 / FEWEST_SAMPLES);
-        self.expected.add(latency, weight(gap));
+        if self.expected.get().is_none() && !is_late && self.base.count() >= FEWEST_SAMPLES {
+            // The trouble is over, and a surge may well follow it.
+            self.expected = Mean { count: FEWEST_SAMPLES, ..self.base };
+        } else {
+            self.expected.add(latency, weight(gap));
+        }
         if !self.is_apart && self.suspicion < ALARM / 2.0 {
             self.base.add(latency, weight(gap));
+            self.log_ratio.add((latency.max(TINY) / self.base.value.max(TINY)).ln(), weight(gap));
             let usual = self.gap.get().map_or(gap, |usual| usual * f64::from(stride));
             self.gap.add(gap / f64::from(stride), weight(usual));
         }
@@ -144,13 +166,19 @@ impl Watch {
         if expected.is_some() && self.expected.count() < (self.pending.len() / LUCKY) as f64 {
             return 0.0;
         }
-        let mut change = 0.0;
+        let (mut change, variance) = (0.0, self.variance());
         while let Some(pending) = self.pending.pop_front_if(|pending| now - pending.began > overdue_after) {
             self.young -= pending.stride;
+            let Some(expected) = expected else { continue };
             match pending.outcome {
-                _ if expected.is_none() => {}
                 None => change += self.suspect(pending.began),
-                Some(Outcome::Served) if self.suspicion > 0.0 => {
+                // Judgement may have waited for more samples.
+                Some((Outcome::Served, latency)) if latency > overdue_after => {
+                    change += self.suspect(pending.began);
+                }
+                Some((Outcome::Served, latency))
+                    if self.suspicion > 0.0 && latency <= prompt_within(expected, variance) =>
+                {
                     let cancelled = self.suspicion.min(PROMPT);
                     self.suspicion -= cancelled;
                     change -= cancelled + 1.0;
@@ -159,6 +187,12 @@ impl Watch {
             }
         }
         change
+    }
+
+    /// Of latency, relative to the mean's square. It is taken to be log-normal, so that a few very
+    /// slow requests count for little: `variance = (mean / geometric mean)^2 - 1`.
+    fn variance(&self) -> f64 {
+        (-2.0 * self.log_ratio.value).exp_m1().clamp(0.0, MOST_VARIANCE)
     }
 
     fn suspect(&mut self, began: f64) -> f64 {
@@ -190,7 +224,23 @@ impl Watch {
     }
 
     pub(crate) fn was_prompt_since(&self, time: f64) -> bool {
-        self.prompt_at >= time
+        self.prompt_at.max(self.untroubled_at) >= time
+    }
+
+    /// When the first of its overdue requests arrived.
+    pub(crate) fn onset(&self) -> Option<f64> {
+        (self.suspicion > 0.0).then_some(self.onset)
+    }
+
+    /// Whether it may be in a queue that began at `onset`. That would have delayed all of its later
+    /// requests.
+    pub(crate) fn may_share(&self, onset: f64, now: f64) -> bool {
+        self.suspicion() >= ALARM || !self.was_prompt_since(onset.midpoint(now))
+    }
+
+    /// Whether it was found to be slow for a reason of its own, and has got no slower since.
+    pub(crate) fn is_explained(&self) -> bool {
+        self.is_apart && self.expected.get().is_some() && self.suspicion < RELAPSE && !self.is_quiet()
     }
 
     /// None until it has had an answer.
@@ -199,10 +249,11 @@ impl Watch {
         let overdue_after = overdue_after(self.expected.get().unwrap_or(base));
         Some(Profile {
             base,
+            variance: self.variance(),
             samples: self.base.count(),
-            rate: self.gap.get()?.max(1e-9).recip(),
+            rate: self.gap.get()?.max(TINY).recip(),
             delay: if self.is_slow() { (overdue_after - base).max(0.0) } else { 0.0 },
-            onset: if self.suspicion > 0.0 { self.onset } else { now },
+            onset: self.onset().unwrap_or(now),
             prompt_at: self.prompt_at,
         })
     }

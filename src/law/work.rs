@@ -3,21 +3,26 @@
 //! Each answer counts its route's base latency as *work*. So work per second is the number of busy
 //! slots, whatever the mix of routes: `work = sum(answers * base) / time`.
 
-use super::RouteId;
+use super::{RouteId, TINY};
 use std::collections::BTreeMap;
 
 /// A route with fewer answers than this in a round mostly changes as all routes do.
 const OWN_SAMPLES: f64 = 8.0;
 /// One round can raise a base by at most this factor.
-const MOST_RISE: f64 = 2.0;
-/// Delays are means over about this many answers: a route's own, and that of all.
-const DELAYS: (f64, f64) = (8.0, 32.0);
+const MOST_RISE: f64 = 6.0;
+/// A base that is set this many times higher is a new one.
+const RISEN: f64 = 1.4;
+/// Time in flight counts up to this many times the latency of the answers.
+const MOST_UNANSWERED: f64 = 1.1;
+/// A route's delay is a mean over about this many answers, and that of all routes over this many.
+const OWN_DELAYS: f64 = 8.0;
+const ALL_DELAYS: f64 = 32.0;
 /// A route is charged this many times the delay that it has beyond the others. Slots then do not
 /// collect in the slowest of several bottlenecks.
 const SURCHARGE: f64 = 2.0;
 
 /// A figure that should be a whole number becomes one, so that rounding errors decide nothing.
-pub(super) fn exact(figure: f64) -> f64 {
+fn exact(figure: f64) -> f64 {
     (figure * 1e6).round() / 1e6
 }
 
@@ -63,7 +68,7 @@ pub(super) struct Meter {
     pub(super) capacity: f64,
     pub(super) rate: f64,
     pub(super) base: f64,
-    /// Some base has been raised well above what it was.
+    /// Some base has been set well above what it was.
     pub(super) has_risen: bool,
 }
 
@@ -85,8 +90,8 @@ impl Meter {
     /// Adds a route, or gives it a new rate and base.
     pub(super) fn set(&mut self, route: RouteId, rate: f64, base: f64) {
         let member = self.members.entry(route).or_default();
-        self.has_risen |= member.base > 0.0 && base > MOST_RISE.sqrt() * member.base;
-        (member.rate, member.base) = (rate, base.max(1e-9));
+        self.has_risen |= member.base > 0.0 && base > RISEN * member.base;
+        (member.rate, member.base) = (rate, base.max(TINY));
     }
 
     pub(super) fn remove(&mut self, route: RouteId) {
@@ -105,8 +110,8 @@ impl Meter {
     pub(super) fn answer(&mut self, route: RouteId, latency: f64, share: f64) {
         let Some(member) = self.members.get_mut(&route) else { return };
         if share == 1.0 {
-            member.delay += (latency - member.base - member.delay) / DELAYS.0;
-            self.delay += (latency - member.base - self.delay) / DELAYS.1;
+            member.delay += (latency - member.base - member.delay) / OWN_DELAYS;
+            self.delay += (latency - member.base - self.delay) / ALL_DELAYS;
         }
         member.rounds[0].answers += share;
         member.rounds[0].latency += latency;
@@ -120,12 +125,12 @@ impl Meter {
         self.done = 0.0;
     }
 
-    /// Ends the round, and gives the time that its requests were in flight.
-    pub(super) fn close(&mut self, now: f64) -> f64 {
+    /// Ends a round of this `length`, and gives the mean number in flight.
+    pub(super) fn close(&mut self, now: f64, length: f64) -> f64 {
         for member in self.members.values_mut() {
             member.rounds[0].time += member.running * (now - std::mem::replace(&mut member.updated, now));
         }
-        self.total(|member| member.rounds[0].time)
+        exact(self.total(|member| member.rounds[0].time) / length)
     }
 
     /// Makes this round the last.
@@ -139,20 +144,24 @@ impl Meter {
 
     /// The work of a round, by today's bases.
     pub(super) fn work(&self, round: Round) -> f64 {
-        self.total(|member| member.rounds[round as usize].answers * member.base).max(1e-9)
+        self.total(|member| member.rounds[round as usize].answers * member.base).max(TINY)
+    }
+
+    /// This round's latency over today's bases, given its `time` in flight.
+    pub(super) fn stretch(&self, time: f64) -> f64 {
+        exact(time / self.work(Round::This))
     }
 
     /// Takes a round's latencies as the bases.
     pub(super) fn learn_bases(&mut self, round: Round) {
         // Time in flight is too long if requests hang, and the answers' latency too short if slow
         // ones are still running. A base that is too long does more harm.
-        let time = |tally: Tally| tally.time.min(1.1 * tally.latency);
+        let time = |tally: Tally| tally.time.min(MOST_UNANSWERED * tally.latency);
         let stretch = self.total(|member| time(member.rounds[round as usize])) / self.work(round);
-        self.has_risen |= stretch > MOST_RISE.sqrt();
         for member in self.members.values_mut() {
             let tally = member.rounds[round as usize];
             let base = (time(tally) + OWN_SAMPLES * stretch * member.base) / (tally.answers + OWN_SAMPLES);
-            member.base = base.clamp(1e-9, MOST_RISE * member.base);
+            member.base = base.clamp(TINY, MOST_RISE * member.base);
         }
         self.sum_up();
     }
@@ -166,8 +175,8 @@ impl Meter {
     }
 
     pub(super) fn sum_up(&mut self) {
-        self.capacity = exact(self.total(|member| member.rate * member.base)).max(1e-9);
-        self.rate = self.total(|member| member.rate).max(1e-9);
-        self.base = (self.total(|member| member.rate * member.base * member.base) / self.capacity).max(1e-9);
+        self.capacity = exact(self.total(|member| member.rate * member.base)).max(TINY);
+        self.rate = self.total(|member| member.rate).max(TINY);
+        self.base = (self.total(|member| member.rate * member.base * member.base) / self.capacity).max(TINY);
     }
 }

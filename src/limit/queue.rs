@@ -204,7 +204,8 @@ impl Waiters {
     pub(super) fn next(&self, now: f64) -> Option<(usize, usize, u32)> {
         let rank = self.line.ranks().next()?;
         let (oldest, line) = (self.line.lane(rank).oldest?, &self.shares.next()?.line);
-        let patience = self.patience(self.line.get(oldest));
+        // Its caller must also stay for the answer.
+        let patience = self.patience(self.line.get(oldest)) - self.line.get(oldest).cost;
         let can_serve_all = self.backlog.seconds() <= patience;
         let key = if can_serve_all && now - self.line.get(oldest).since > RESCUE * patience {
             oldest

@@ -51,6 +51,14 @@ fn a_dependency_without_a_limit_slows_down() {
     }
 }
 
+/// Each higher limit buys only a little there, which must not be taken for nothing.
+#[test]
+fn group_commit_whose_rows_are_dear() {
+    let streams = [Stream::new(38.0, 0.0047).during(0.0..10.0), Stream::new(150.0, 0.0047).from(10.0)];
+    let workload = Workload::new([Resource::new(Kind::Batch(0.023), 1)], streams, 0.0..30.0);
+    (0..8).for_each(|seed| assert_unharmed(&workload.clone().seed(seed), 0.3));
+}
+
 #[test]
 fn group_commit_gets_busier() {
     let streams = [Stream::new(50.0, 0.002).during(0.0..10.0), Stream::new(300.0, 0.002).from(10.0)];

@@ -21,6 +21,10 @@ fn every_kind_of_bottleneck_stays_on_time_under_a_surge() {
 fn work_after_an_await_is_limited_too() {
     let mut workload = surge(Kind::Runtime, 1, 0.004, 4.0);
     workload.streams.iter_mut().for_each(|stream| stream.lead = Time::LogNormal(0.01, 0.5));
+    for seed in 0..6 {
+        let goodput = shed(&workload.clone().seed(seed)).goodput();
+        assert!(goodput > 0.85, "{seed}: {goodput}");
+    }
     let goodput = shed(&workload).goodput();
     assert!(goodput > 0.9, "{goodput}");
 }

@@ -35,3 +35,17 @@ fn a_row_lock_stalls_one_route() {
     let streams = vec![Stream::new(300.0, 0.01), Stream::new(20.0, 0.005).on(1).route(1)];
     assert_keeps_its_answers(vec![Resource::new(Kind::Pool, 7), lock], streams);
 }
+
+#[test]
+fn a_lock_that_is_never_freed_holds_up_no_other_route() {
+    let mut lock = Resource::new(Kind::Pool, 1);
+    lock.stall(10.0..60.0);
+    let others = (0..4).map(|route| Stream::new(5.0, 0.15).route(route));
+    let streams = others.chain([Stream::new(20.0, 0.005).on(1).route(4)]);
+    let workload = Workload::new([Resource::new(Kind::Pool, 10), lock], streams, 10.0..30.0).timeout(5.0);
+    for workload in (0..12).map(|seed| workload.clone().seed(seed)) {
+        let on_time =
+            shed(&workload).during(10.0..30.0).on_time() / bare(&workload).during(10.0..30.0).on_time();
+        assert!(on_time > 0.98, "{on_time}");
+    }
+}

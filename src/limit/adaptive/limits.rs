@@ -20,7 +20,8 @@ use std::sync::{Mutex, MutexGuard};
 const MOST_LIMITS: usize = 32;
 /// An alarm begins a trial only if the routes have this many times their usual number in flight,
 /// and this many standard deviations more.
-const CROWDED: (f64, f64) = (2.0, 3.0);
+const CROWDED: f64 = 2.0;
+const DEVIATIONS: f64 = 3.0;
 /// A route that is not yet slow is taken to feed a queue if it has this many times its usual number.
 const FEEDING: f64 = 1.5;
 /// Quiet routes are taken to share a bottleneck that has slowed this many routes at once.
@@ -86,16 +87,16 @@ impl State {
                 usual += watch.profile(now).map_or(0.0, |profile| profile.usual());
             }
         }
-        if self.limits.len() == MOST_LIMITS || in_flight <= CROWDED.0 * usual + CROWDED.1 * usual.sqrt() {
+        if self.limits.len() == MOST_LIMITS || in_flight <= CROWDED * usual + DEVIATIONS * usual.sqrt() {
             return;
         }
         self.made += 1;
         let (control, limiter) = (Control::new(now), Limiter::self_sizing(1));
         let mut limit = Limit { id: self.made, control, limiter, steering: None, is_pooled: false };
         let is_weak = route.watch().suspicion() < ALARM / 2.0;
-        free()
-            .filter(|it| it.id == route.id || it.watch().is_slow())
-            .for_each(|route| limit.cover(route, now));
+        let slow = || free().filter(|it| it.id == route.id || it.watch().is_slow());
+        let onset = slow().filter_map(|it| it.watch().onset()).fold(now, f64::min);
+        slow().filter(|it| it.watch().may_share(onset, now)).for_each(|route| limit.cover(route, now));
         limit.is_pooled = is_weak || limit.control.routes().len() >= SEVERAL;
         self.limits.push(limit);
     }
@@ -139,9 +140,9 @@ impl Limits {
             };
             match state.limits.iter_mut().rfind(is_shared) {
                 _ if route.covered.load(Relaxed) => {}
-                Some(limit) => limit.cover(route, now),
+                Some(limit) if route.watch().may_share(limit.control.onset, now) => limit.cover(route, now),
                 None if is_alarm => state.open(routes, route, now),
-                None => {}
+                _ => {}
             }
         });
         if is_alarm {
@@ -223,9 +224,10 @@ impl Limit {
         let is_feeding = self.control.open_delay().zip(watch.profile(now)).is_some_and(|(delay, profile)| {
             profile.would_feel(delay)
                 && !watch.was_prompt_since(now - delay)
+                && watch.may_share(self.control.onset, now)
                 && route.in_flight() as f64 > FEEDING * profile.usual() + 1.0
         });
-        watch.released_at < self.control.began && (is_quiet || is_feeding)
+        watch.released_at < self.control.began && !watch.is_explained() && (is_quiet || is_feeding)
     }
 
     fn cover(&mut self, route: &Route, now: f64) {
