@@ -7,7 +7,7 @@
 //! One round cannot tell a slower dependency from a smaller capacity, so both are taken from pairs.
 //! A round is below the knee if a cut lost work or a raise bought some, and then its latencies are the
 //! bases. The capacity is *confirmed* only by a raise that bought nothing. One is enough while the
-//! routes answer as many as they usually do. Otherwise the limit may be what holds them back, so
+//! routes answer more than they usually do. Otherwise the limit may be what holds them back, so
 //! raises are repeated until the log-likelihood ratio of "no gain" to "a full gain" is convincing:
 //!
 //! `evidence = sum(full gain * (full gain / 2 - gain) / error^2)`
@@ -117,7 +117,12 @@ impl Knee {
 
     fn close(&mut self, now: f64, length: f64) {
         let in_flight = self.meter.close(now, length);
-        let round = Reading::of(&self.meter, length, in_flight, self.usual);
+        let mut round = Reading::of(&self.meter, length, in_flight, self.usual);
+        // No bottleneck is smaller than one slot, so the bases must have risen.
+        if in_flight >= 1.0 && round.work.ln() < -round.error {
+            self.meter.scale(round.work.recip());
+            round = Reading::of(&self.meter, length, in_flight, self.usual);
+        }
         self.rounds += 1;
         let (step, least) = self.learn(round);
         self.last = Reading { stretch: self.meter.stretch(in_flight * length), ..round };
@@ -174,7 +179,7 @@ impl Knee {
         let hint = HINT * error * self.usual.precision();
         if gain > hint.clamp(DIFFERENCE, RAISE.ln() / HINT) {
             // Bases that followed every chance gain would only ever rise.
-            if last.stretch > 1.0 && (gain > hint || !self.usual.is_met_by(self.meter.rate)) {
+            if last.stretch > 1.0 && (gain > hint || !self.usual.is_exceeded_by(self.meter.rate)) {
                 self.meter.learn_bases(Round::Last);
             }
             self.meter.learn_rates(Round::This, round.length, 1.0);
@@ -182,7 +187,7 @@ impl Knee {
             self.has_floor = true;
             return (Step::Raise, 0.0);
         }
-        let is_usual = self.usual.is_met_by(self.meter.rate);
+        let is_surge = self.usual.is_exceeded_by(self.meter.rate);
         self.meter.learn_rates(Round::Last, last.length, 1.0);
         self.meter.learn_rates(Round::This, round.length, round.length / (round.length + last.length));
         // If work fell, something else changed, and the pair proves nothing.
@@ -192,7 +197,7 @@ impl Knee {
         }
         let full = (round.in_flight / last.in_flight).ln().max(0.0);
         self.evidence = (self.evidence + full * (full / 2.0 - gain.max(0.0)) / error.powi(2)).max(0.0);
-        self.is_confirmed |= is_usual || self.evidence >= CONVINCING;
+        self.is_confirmed |= is_surge || self.evidence >= CONVINCING;
         let must_check = self.is_confirmed && !std::mem::replace(&mut self.has_floor, true);
         (if must_check { Step::Cut } else { Step::Hold }, 0.0)
     }

@@ -26,10 +26,10 @@ const MARGIN: f64 = 0.6;
 const LEAST_MARGIN: f64 = 0.02;
 /// A queue is soon felt once its delay is this share of that margin.
 const FELT: f64 = 0.3;
-/// A request is prompt with the same margin over a quick latency, or with this many seconds.
+/// A request is prompt with the same margin over the median, or with this many seconds.
 const LEAST_PROMPT_MARGIN: f64 = 0.002;
-/// Routes answer as many as usual if they answer this share of that.
-const AS_MANY: f64 = 0.9;
+/// Routes that answer this many times as many as usual have met a surge.
+const SURGE: f64 = 1.2;
 /// No latency is taken to vary by less than this share of its mean.
 const LEAST_DEVIATION: f64 = 0.5;
 /// Stands in for a time or a rate of zero, which could not be divided by.
@@ -41,11 +41,11 @@ fn overdue_after(latency: f64) -> f64 {
     latency + (MARGIN * latency).max(LEAST_MARGIN)
 }
 
-/// Under a long tail many requests are not overdue even in a queue, so only quicker ones show that
-/// there is none: `quick = latency / (1 + variance)`, with the variance relative to the mean's square.
-fn prompt_within(latency: f64, variance: f64) -> f64 {
-    let quick = latency / (1.0 + variance);
-    quick + (MARGIN * quick).max(LEAST_PROMPT_MARGIN)
+/// Under a long tail many requests are not overdue even in a queue, so only typical ones show that
+/// there is none: `median = mean / sqrt(1 + variance)`, with the variance relative to the mean's square.
+fn prompt_within(mean: f64, variance: f64) -> f64 {
+    let median = mean / (1.0 + variance).sqrt();
+    median + (MARGIN * median).max(LEAST_PROMPT_MARGIN)
 }
 
 /// What is known of a route when it comes under a limit.
@@ -96,9 +96,9 @@ impl Usual {
         Self { rate: sum(|it| it.rate), variance }
     }
 
-    /// In a surge it is, and the old bases can be trusted. If not, the dependency has changed.
-    fn is_met_by(&self, rate: f64) -> bool {
-        rate >= AS_MANY * self.rate
+    /// In a surge it is, and the old bases can be trusted. If not, the dependency may have changed.
+    fn is_exceeded_by(&self, rate: f64) -> bool {
+        rate >= SURGE * self.rate
     }
 
     /// How much less than a count of random events the answers vary.

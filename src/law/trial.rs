@@ -7,7 +7,7 @@
 //!
 //! `score = requests that beat the mark - MISS * requests that miss it`
 
-use super::{Finding, Mean, Outcome, Profile, RouteId, Sample, TINY, Usual, overdue_after, prompt_within};
+use super::{Finding, Mean, Outcome, Profile, RouteId, Sample, TINY, Usual, overdue_after};
 use std::collections::BTreeMap;
 
 /// Nobody is held for longer than this, plus this many times the typical latency in the backlog.
@@ -169,7 +169,7 @@ impl Trial {
         let left = (self.sum(|it| it.left) + self.abandoned) / self.sum(|it| it.backlog).max(1.0);
         let mark = self.mark(self.routes.get(&route)?);
         let tried = self.routes.get_mut(&route)?;
-        let Profile { base, variance, onset, prompt_at, .. } = tried.profile;
+        let Profile { base, onset, prompt_at, .. } = tried.profile;
         let is_late = latency > overdue_after(base);
         match outcome {
             Outcome::Served => tried.answers += f64::from(stride),
@@ -184,7 +184,7 @@ impl Trial {
             _ => return None,
         }
         self.delay += (latency - base - self.delay) / OWN_SAMPLES;
-        if let_in && latency <= prompt_within(base, variance) && left > 0.5 && self.abandoned == 0.0 {
+        if let_in && !is_late && left > 0.5 && self.abandoned == 0.0 {
             tried.overtaking += 1.0;
             return (tried.overtaking >= OVERTAKING * tried.let_in).then_some(Finding::Overtaken);
         }
@@ -248,7 +248,8 @@ impl Trial {
             1.0 + (latency - base) / if latency > base { base.max(dearest) } else { base }.max(TINY);
         // What is left of a backlog also lengthens latencies, so they say little after a surge.
         let usual = Usual::of(self.routes.values().map(|tried| &tried.profile));
-        let most = if usual.is_met_by(self.sum(|it| self.rate_of(it, now))) { f64::INFINITY } else { AGREES };
+        let most =
+            if usual.is_exceeded_by(self.sum(|it| self.rate_of(it, now))) { f64::INFINITY } else { AGREES };
         let stretch = if (AGREES.recip()..most).contains(&stretch) { 1.0 } else { stretch };
         // Where most callers left, the backlog did not show what can be served.
         let is_blind = stretch <= 1.0 && self.abandoned > self.sum(|it| it.answers);

@@ -12,6 +12,8 @@ const OWN_SAMPLES: f64 = 8.0;
 const MOST_RISE: f64 = 6.0;
 /// A base that is set this many times higher is a new one.
 const RISEN: f64 = 1.4;
+/// A base is disproved if it is this many times its route's latency in a round.
+const DISPROVED: f64 = 2.0;
 /// Time in flight counts up to this many times the latency of the answers.
 const MOST_UNANSWERED: f64 = 1.1;
 /// A route's delay is a mean over about this many answers, and that of all routes over this many.
@@ -129,7 +131,14 @@ impl Meter {
     pub(super) fn close(&mut self, now: f64, length: f64) -> f64 {
         for member in self.members.values_mut() {
             member.rounds[0].time += member.running * (now - std::mem::replace(&mut member.updated, now));
+            // A base that was learnt in a queue would cost its route its share.
+            let Tally { answers, time, .. } = member.rounds[0];
+            if answers >= OWN_SAMPLES && member.base > DISPROVED * time / answers {
+                member.base = (time / answers).max(TINY);
+            }
         }
+        self.done = self.work(Round::This);
+        self.sum_up();
         exact(self.total(|member| member.rounds[0].time) / length)
     }
 
@@ -150,6 +159,13 @@ impl Meter {
     /// This round's latency over today's bases, given its `time` in flight.
     pub(super) fn stretch(&self, time: f64) -> f64 {
         exact(time / self.work(Round::This))
+    }
+
+    /// Multiplies all bases.
+    pub(super) fn scale(&mut self, factor: f64) {
+        self.members.values_mut().for_each(|member| member.base *= factor);
+        self.done *= factor;
+        self.sum_up();
     }
 
     /// Takes a round's latencies as the bases.

@@ -68,6 +68,8 @@ struct Waiter {
     max_wait: f64,
     deadline: Option<f64>,
     brief: bool,
+    /// Its longest wait is only our guess at its patience.
+    is_guessed: bool,
     waker: Option<Waker>,
     verdict: Option<Verdict>,
 }
@@ -156,6 +158,7 @@ impl Waiters {
             max_wait: usual.min(class.max_wait),
             deadline,
             brief: false,
+            is_guessed: self.rules.self_sizing && deadline.is_none() && class.max_wait.is_infinite(),
             waker: None,
             verdict: None,
         };
@@ -192,6 +195,20 @@ impl Waiters {
         self.backlog.leave(cost, true);
         let flow = self.shares.flow(flow);
         flow.losses = LOSSES.min(flow.losses + 1);
+    }
+
+    /// Whether one who can wait no longer is let in beyond the limit, and not refused. A trial refuses
+    /// nobody, unless its queue is full and callers are leaving. Nor is anyone refused for a wait that
+    /// our order made too long, when first come, first served would not have.
+    pub(super) fn spares(&self, key: usize, reason: Reason) -> bool {
+        let waiter = self.line.get(key);
+        match (self.trial_until, reason) {
+            (trial, Reason::QueueFull) => trial.is_some() && !self.backlog.has_lost(),
+            (Some(_), _) => true,
+            (None, _) => {
+                waiter.is_guessed && !waiter.brief && self.backlog.seconds() <= self.patience(waiter)
+            }
+        }
     }
 
     /// When a waiter that is still in line must look again by itself, if not yet.

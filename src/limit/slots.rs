@@ -238,12 +238,11 @@ impl Slots {
         self.word.0.fetch_add(waiters.settle(key, Ok(())).into(), AcqRel);
     }
 
-    /// A trial lets the waiter in instead, unless its queue is full and callers are leaving it too.
     fn expel(&self, waiters: &mut Waiters, key: usize, reason: Reason) {
-        if waiters.trial_until.is_none() || reason == Reason::QueueFull && waiters.backlog.has_lost() {
-            waiters.settle(key, Err(reason));
-        } else {
+        if waiters.spares(key, reason) {
             self.admit(waiters, key);
+        } else {
+            waiters.settle(key, Err(reason));
         }
     }
 
