@@ -109,7 +109,7 @@ fn check(limit: usize, length: usize, scenario: fn(&Rc<Model>)) {
     builder.check(move || {
         let slots = Slots::new(limit);
         let (max_wait, policy) = (MAX_WAIT as f64, DropPolicy::Oldest);
-        slots.set_rules(Rules { length, max_wait, policy, fifo: true, ..Rules::SELF_SIZING });
+        slots.set_rules(Rules { length, max_wait, policy, fifo: true, self_sizing: false });
         let model = Rc::new(Model { slots, working: AtomicU64::new(0) });
         scenario(&model);
         assert_eq!(model.slots.in_flight(), 0, "a slot was lost");

@@ -18,13 +18,7 @@ use report::Report;
 
 fn main() -> ExitCode {
     load::serve_if_child(shedders::wrap);
-    match run() {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("error: {error}");
-            ExitCode::FAILURE
-        }
-    }
+    load::exit_code(run())
 }
 
 fn run() -> Result<(), Box<dyn Error>> {

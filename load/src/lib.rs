@@ -51,3 +51,10 @@ pub use server::{Runtime, Server, Setup, serve_if_child};
 pub fn run(scenario: &Scenario, shedder: &str, seed: u64) -> std::io::Result<Run> {
     drive(&Server::start(&scenario.setup(shedder))?, scenario, seed)
 }
+
+/// What a benchmark's `main` returns. An error is printed as its message.
+pub fn exit_code(result: Result<(), Box<dyn std::error::Error>>) -> std::process::ExitCode {
+    let Err(error) = result else { return std::process::ExitCode::SUCCESS };
+    eprintln!("error: {error}");
+    std::process::ExitCode::FAILURE
+}

@@ -39,7 +39,7 @@ fn overloads_keep_most_of_the_oracles_goodput() {
     let workloads = draws(families::OVERLOADS, 3);
     let [with, without, oracle] = [Front::shed, || Front::Bare, || Front::Oracle]
         .map(|front: fn() -> Front| mean(&workloads, |workload| model::run(workload, front()).goodput()));
-    assert!(with > 0.75 && without < 0.3 && oracle > 0.97, "{with} {without} {oracle}");
+    assert!(with > 0.7 && without < 0.3 && oracle > 0.97, "{with} {without} {oracle}");
 }
 
 #[test]

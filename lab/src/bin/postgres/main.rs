@@ -25,13 +25,7 @@ use scenarios::Case;
 
 fn main() -> ExitCode {
     load::serve_if_child(|setup, _| contestants::router(setup));
-    match run() {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("error: {error}");
-            ExitCode::FAILURE
-        }
-    }
+    load::exit_code(run())
 }
 
 fn run() -> Result<(), Box<dyn Error>> {
