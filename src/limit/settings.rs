@@ -22,8 +22,9 @@ pub enum DropPolicy {
 
 /// A bounded wait for a slot of a fixed limit.
 ///
-/// Higher tiers are served first. A burst is absorbed and served in order. Once a queue keeps
-/// growing, the newest go first and the allowed wait shrinks, so that those served are on time.
+/// Higher tiers are served first, and within a tier the route that has lately used the least slot
+/// time. The newest go first while the queue grows. Once it holds more than can be served within the
+/// allowed wait, that wait shrinks, so that those served are on time.
 ///
 /// ```
 /// use std::time::Duration;
