@@ -223,7 +223,7 @@ impl Control {
             (self.expired, self.started_at) = (self.expired + 1, now);
         }
         self.behind_at = if is_behind { now } else { self.behind_at };
-        let has_kept_up = now - self.behind_at > SILENCE * self.latency;
+        let has_kept_up = now - self.behind_at > SILENCE * self.latency.max(self.knee.meter.base);
         let is_over =
             self.trial.is_none() && (has_kept_up || self.trial_until().is_some_and(|until| now >= until));
         let failure = self.trial().and_then(|trial| trial.failure(now));

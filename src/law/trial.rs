@@ -208,7 +208,8 @@ impl Trial {
         let least = if left <= DRAINED { f64::NEG_INFINITY } else { 0.0 };
         (tried.score, self.score) = ((tried.score + points).max(least), (self.score + points).max(least));
         tried.after.add(latency, 0.0);
-        let has_failed = tried.score <= -DECIDED;
+        // A costly route cannot show a queue that is short beside its base.
+        let has_failed = tried.score <= -DECIDED && mark > overdue_after(base);
         if self.score <= 0.0 {
             self.routes.values_mut().for_each(|tried| tried.after = Mean::default());
         } else if self.score > self.best.max(MISS) {

@@ -174,10 +174,14 @@ impl Meter {
         // ones are still running. A base that is too long does more harm.
         let time = |tally: Tally| tally.time.min(MOST_UNANSWERED * tally.latency);
         let stretch = self.total(|member| time(member.rounds[round as usize])) / self.work(round);
+        // A little queue would multiply a cheap route's base, so none rises more than the dear ones do.
+        let dear_time = self.total(|member| member.base * time(member.rounds[round as usize]));
+        let dear_work = self.total(|member| member.base.powi(2) * member.rounds[round as usize].answers);
+        let rise = (dear_time / dear_work.max(TINY)).clamp(1.0, MOST_RISE);
         for member in self.members.values_mut() {
             let tally = member.rounds[round as usize];
             let base = (time(tally) + OWN_SAMPLES * stretch * member.base) / (tally.answers + OWN_SAMPLES);
-            member.base = base.clamp(TINY, MOST_RISE * member.base);
+            member.base = base.min(rise * member.base).max(TINY);
         }
         self.sum_up();
     }

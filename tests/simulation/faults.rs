@@ -30,14 +30,19 @@ fn ten_minutes_of_overload_do_not_drift() {
     let mut shrunk = phases(Kind::Pool, 20, 0.05, &[(0.15, 10.0), (0.15, 600.0)]);
     shrunk.resources[0].resize(10.0, 2);
     for workload in [slight, shrunk] {
-        let outcome = shed(&workload);
-        let minutes: Vec<_> = (0..10)
-            .map(|minute| 10.0 + 60.0 * f64::from(minute))
-            .map(|from| outcome.during(from..from + 60.0).delay(0.5))
-            .collect();
-        let [early, late] = [&minutes[1..4], &minutes[7..]].map(|three| three.iter().sum::<f64>() / 3.0);
-        assert!(late < early + 0.015 && minutes.iter().all(|&delay| delay < 0.1), "{minutes:.3?}");
-        assert!(outcome.goodput() > 0.85, "{}", outcome.goodput());
+        // One slot more or less doubles the delay for minutes, so one run cannot show a trend.
+        let drift = |seed| {
+            let outcome = shed(&workload.clone().seed(seed));
+            let minutes: Vec<_> = (0..10)
+                .map(|minute| 10.0 + 60.0 * f64::from(minute))
+                .map(|from| outcome.during(from..from + 60.0).delay(0.5))
+                .collect();
+            assert!(minutes.iter().all(|&delay| delay < 0.1), "{minutes:.3?}");
+            assert!(outcome.goodput() > 0.85, "{}", outcome.goodput());
+            (minutes[7..].iter().sum::<f64>() - minutes[1..4].iter().sum::<f64>()) / 3.0
+        };
+        let drift = (0..3).map(drift).sum::<f64>() / 3.0;
+        assert!(drift < 0.015, "{drift}");
     }
 }
 

@@ -136,7 +136,9 @@ impl Limits {
         }
         self.update(routes, now, |state| {
             let is_shared = |Limit { control, .. }: &&mut Limit| {
-                control.open_delay().is_some() || is_alarm && control.is_disturbed(now)
+                control.open_delay().is_some()
+                    || own >= ALARM && control.trial_until().is_some()
+                    || is_alarm && control.is_disturbed(now)
             };
             match state.limits.iter_mut().rfind(is_shared) {
                 _ if route.covered.load(Relaxed) => {}
