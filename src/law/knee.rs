@@ -178,8 +178,10 @@ impl Knee {
         let error = round.error.hypot(last.error);
         let hint = HINT * error * self.usual.precision();
         if gain > hint.clamp(DIFFERENCE, RAISE.ln() / HINT) {
-            // Bases that followed every chance gain would only ever rise.
-            if last.stretch > 1.0 && (gain > hint || !self.usual.is_exceeded_by(self.meter.rate)) {
+            // Bases that followed every chance gain would only ever rise, the more so over many checks.
+            let is_likely = gain > hint || !self.usual.is_exceeded_by(self.meter.rate);
+            let is_real = if self.rounds < CHECK_EVERY { is_likely } else { gain > ERRORS * error };
+            if last.stretch > 1.0 && is_real {
                 self.meter.learn_bases(Round::Last);
             }
             self.meter.learn_rates(Round::This, round.length, 1.0);

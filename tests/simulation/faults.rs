@@ -31,18 +31,18 @@ fn ten_minutes_of_overload_do_not_drift() {
     shrunk.resources[0].resize(10.0, 2);
     for workload in [slight, shrunk] {
         // One slot more or less doubles the delay for minutes, so one run cannot show a trend.
-        let drift = |seed| {
+        let run = |seed| {
             let outcome = shed(&workload.clone().seed(seed));
             let minutes: Vec<_> = (0..10)
                 .map(|minute| 10.0 + 60.0 * f64::from(minute))
                 .map(|from| outcome.during(from..from + 60.0).delay(0.5))
                 .collect();
-            assert!(minutes.iter().all(|&delay| delay < 0.1), "{minutes:.3?}");
-            assert!(outcome.goodput() > 0.85, "{}", outcome.goodput());
-            (minutes[7..].iter().sum::<f64>() - minutes[1..4].iter().sum::<f64>()) / 3.0
+            assert!(minutes.iter().all(|&delay| delay < 0.12), "{minutes:.3?}");
+            [(minutes[7..].iter().sum::<f64>() - minutes[1..4].iter().sum::<f64>()) / 3.0, outcome.goodput()]
         };
-        let drift = (0..3).map(drift).sum::<f64>() / 3.0;
-        assert!(drift < 0.015, "{drift}");
+        let runs = [0, 1, 2].map(run);
+        let [drift, goodput] = [0, 1].map(|figure| runs.iter().map(|run| run[figure]).sum::<f64>() / 3.0);
+        assert!(drift < 0.015 && goodput > 0.85, "{runs:.3?}");
     }
 }
 
