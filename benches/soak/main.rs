@@ -55,13 +55,7 @@ fn main() -> ExitCode {
     if !env::args().any(|arg| arg == "--bench") {
         return ExitCode::SUCCESS;
     }
-    match seconds().and_then(soak) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("error: {error}");
-            ExitCode::FAILURE
-        }
-    }
+    load::exit_code(seconds().and_then(soak))
 }
 
 fn seconds() -> Result<u32, Box<dyn Error>> {

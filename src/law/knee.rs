@@ -26,6 +26,7 @@ const CUT: f64 = 0.75;
 const STEEPEST: f64 = 4.0;
 /// A change in the logarithm of work by this much means that the capacity is no longer known.
 const SURPRISE: f64 = 0.45;
+/// The evidence that confirms a capacity.
 const CONVINCING: f64 = 3.0;
 /// The capacity is a mean over about this many rounds.
 const ROUNDS: f64 = 4.0;
@@ -176,11 +177,12 @@ impl Knee {
         let last = self.last;
         let gain = (round.work * last.length / self.meter.work(Round::Last)).ln();
         let error = round.error.hypot(last.error);
+        let is_surge = self.usual.is_exceeded_by(self.meter.rate);
         let hint = HINT * error * self.usual.precision();
         if gain > hint.clamp(DIFFERENCE, RAISE.ln() / HINT) {
             // Bases that followed every chance gain would only ever rise, the more so over many checks.
-            let is_likely = gain > hint || !self.usual.is_exceeded_by(self.meter.rate);
-            let is_real = if self.rounds < CHECK_EVERY { is_likely } else { gain > ERRORS * error };
+            let is_real =
+                if self.rounds < CHECK_EVERY { gain > hint || !is_surge } else { gain > ERRORS * error };
             if last.stretch > 1.0 && is_real {
                 self.meter.learn_bases(Round::Last);
             }
@@ -189,7 +191,6 @@ impl Knee {
             self.has_floor = true;
             return (Step::Raise, 0.0);
         }
-        let is_surge = self.usual.is_exceeded_by(self.meter.rate);
         self.meter.learn_rates(Round::Last, last.length, 1.0);
         self.meter.learn_rates(Round::This, round.length, round.length / (round.length + last.length));
         // If work fell, something else changed, and the pair proves nothing.

@@ -64,7 +64,7 @@ pub(crate) struct Watch {
     prompt_at: f64,
     /// How many timed requests that answer overtook.
     overtaken: f64,
-    /// When the last arrived that was prompt by the base or by what is expected.
+    /// When the last arrived that was prompt by what is expected.
     untroubled_at: f64,
     /// Doubles with each false alarm.
     distrust: f64,
@@ -170,20 +170,17 @@ impl Watch {
         while let Some(pending) = self.pending.pop_front_if(|pending| now - pending.began > overdue_after) {
             self.young -= pending.stride;
             let Some(expected) = expected else { continue };
-            match pending.outcome {
-                None => change += self.suspect(pending.began),
-                // Judgement may have waited for more samples.
-                Some((Outcome::Served, latency)) if latency > overdue_after => {
-                    change += self.suspect(pending.began);
-                }
-                Some((Outcome::Served, latency))
-                    if self.suspicion > 0.0 && latency <= prompt_within(expected, variance) =>
-                {
-                    let cancelled = self.suspicion.min(PROMPT);
-                    self.suspicion -= cancelled;
-                    change -= cancelled + 1.0;
-                }
-                Some(_) => {}
+            let latency = match pending.outcome {
+                None => f64::INFINITY,
+                Some((Outcome::Served, latency)) => latency,
+                Some(_) => continue,
+            };
+            if latency > overdue_after {
+                change += self.suspect(pending.began);
+            } else if self.suspicion > 0.0 && latency <= prompt_within(expected, variance) {
+                let cancelled = self.suspicion.min(PROMPT);
+                self.suspicion -= cancelled;
+                change -= cancelled + 1.0;
             }
         }
         change
