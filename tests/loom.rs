@@ -18,7 +18,12 @@ mod shares;
 #[path = "../src/limit/slots.rs"]
 mod slots;
 
-use law::{Mean, PATIENCE, RouteId, backlog::Backlog, patience::Patience, ticks};
+use law::{
+    Mean, PATIENCE, RouteId,
+    backlog::{Backlog, Front},
+    patience::Patience,
+    ticks,
+};
 use loom::sync::{Mutex, MutexGuard, Notify, atomic::AtomicU64};
 use loom::thread::JoinHandle;
 use queue::{Rules, Verdict};
@@ -245,6 +250,40 @@ fn the_end_of_a_trial_against_release() {
         assert_eq!(model.wait(ticket), Ok(()));
         model.work(2);
         holder.join().unwrap();
+    });
+}
+
+#[test]
+fn sparing_a_waiter_against_release() {
+    check(1, 1, |model| {
+        model.slots.set_rules(Rules::SELF_SIZING);
+        model.occupy();
+        let ticket = model.join();
+        let holder = model.spawn(Model::vacate);
+        SECONDS.store(MAX_WAIT, Relaxed);
+        assert_eq!(model.wait(ticket), Ok(()), "the backlog is within its patience");
+        model.work(2);
+        holder.join().unwrap();
+    });
+}
+
+#[test]
+fn a_full_queue_on_trial_refuses_only_once_callers_are_leaving() {
+    check(1, 1, |model| {
+        model.slots.steer(Steering { limit: 1, capacity: 1.0, trial_until: Some(f64::INFINITY) });
+        model.slots.learn(0, 1.0);
+        model.occupy();
+        let (spared, leaving) = (model.join(), model.join());
+        assert_eq!(model.wait(spared), Ok(()));
+        let holder = model.spawn(|model| model.work(2));
+        SECONDS.store(1, Relaxed);
+        model.slots.cancel(leaving);
+        let (refused, served) = (model.join(), model.join());
+        assert_eq!(model.wait(refused), Err(Reason::QueueFull));
+        holder.join().unwrap();
+        model.vacate();
+        assert_eq!(model.wait(served), Ok(()));
+        model.work(1);
     });
 }
 

@@ -110,7 +110,7 @@ impl ConcurrencyLayer {
     }
 
     /// The most requests that may await a response head, over all routes. It covers a dependency
-    /// that hangs, and is 10,000 by default.
+    /// that hangs, and is 100,000 by default.
     ///
     /// # Panics
     /// If it is 0, and on a fixed limit.

@@ -19,8 +19,21 @@ const LEVEL: f64 = 10.0;
 const OVER: f64 = 15.0;
 /// Losses also fade over this many seconds, or the odd caller who leaves would add up to an overload.
 const MEMORY: f64 = 200.0;
+/// Callers in a closed loop come back sooner for being refused, and so look like an overload for as
+/// long as they are. Losses are therefore forgotten each time that they add up to this many patiences,
+/// and a true overload fills the queue again. So one refusal in this many is a slow one.
+const UNPROVEN: f64 = 32.0;
 /// The typical cost is a mean over about this many requests.
 const COSTS: f64 = 64.0;
+
+/// The queue in front of a limit, as its law sees it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Front {
+    pub(crate) is_empty: bool,
+    pub(crate) is_behind: bool,
+    /// How long its backlog would take to serve.
+    pub(crate) wait: f64,
+}
 
 #[derive(Debug, Default)]
 pub(crate) struct Backlog {
@@ -33,6 +46,8 @@ pub(crate) struct Backlog {
     high: f64,
     served_since_rise: f64,
     growing: bool,
+    /// What has been lost since losses were last forgotten. It does not fade.
+    unproven: f64,
     /// Fading sums of cost and of its square.
     costs: (f64, f64),
     updated: f64,
@@ -62,8 +77,7 @@ impl Backlog {
     /// Lets time pass, in which the queue was `empty` or not.
     pub(crate) fn advance(&mut self, now: f64, empty: bool) {
         let elapsed = (now - std::mem::replace(&mut self.updated, now)).max(0.0);
-        let faded = self.lost * (elapsed / MEMORY).min(1.0);
-        (self.lost, self.low, self.high) = (self.lost - faded, self.low - faded, self.high - faded);
+        self.forget(self.lost * (elapsed / MEMORY).min(1.0));
         if empty {
             self.waiting = 0.0;
             // Through a short gap in the queue, the slots are all still busy.
@@ -73,6 +87,23 @@ impl Backlog {
             self.waited_at = now;
         }
         self.follow();
+    }
+
+    /// The work that is waiting has been found to be this much more. That is no rise or fall.
+    pub(crate) fn revalue(&mut self, change: f64) {
+        (self.waiting, self.low, self.high) = (self.waiting + change, self.low + change, self.high + change);
+    }
+
+    fn forget(&mut self, work: f64) {
+        (self.lost, self.low, self.high) = (self.lost - work, self.low - work, self.high - work);
+    }
+
+    /// Forgets losses that are far beyond this `patience`, so that the queue must prove them again.
+    pub(crate) fn question(&mut self, patience: f64) {
+        if self.unproven > UNPROVEN * patience * self.capacity {
+            self.unproven = 0.0;
+            self.forget(self.lost);
+        }
     }
 
     pub(crate) fn arrive(&mut self, cost: f64) {
@@ -89,7 +120,9 @@ impl Backlog {
     /// A request leaves unserved. It is `lost` unless it would have left any queue.
     pub(crate) fn leave(&mut self, cost: f64, lost: bool) {
         self.waiting -= cost;
-        self.lost += if lost { cost } else { 0.0 };
+        if lost {
+            (self.lost, self.unproven) = (self.lost + cost, self.unproven + cost);
+        }
     }
 
     fn follow(&mut self) {
@@ -102,7 +135,7 @@ impl Backlog {
             (self.low, self.growing) = (self.low.min(size + step), false);
         }
         if size < self.high - OVER * step || self.served_since_rise > OVER * STEP_REQUESTS * step {
-            self.lost = 0.0;
+            (self.lost, self.unproven) = (0.0, 0.0);
         }
         if size <= 0.0 {
             (self.low, self.high) = (0.0, 0.0);

@@ -5,6 +5,7 @@
 //! capacity is confirmed. It is released when the queue in front of it is no longer falling behind,
 //! because a level queue is as well off inside the bottleneck.
 
+use super::backlog::Front;
 use super::knee::Knee;
 use super::trial::Trial;
 use super::{Finding, Outcome, Profile, RouteId, Sample, Usual, overdue_after, ticks};
@@ -209,8 +210,8 @@ impl Control {
         }
     }
 
-    /// Lets time pass. The queue in front would take `wait` to serve, and `is_behind` or not.
-    pub(crate) fn advance(&mut self, now: f64, is_behind: bool, wait: f64) {
+    /// Lets time pass.
+    pub(crate) fn advance(&mut self, now: f64, Front { is_empty, is_behind, wait }: Front) {
         let look_every =
             self.routes.values().next().map_or(0.0, |it| 2.0 * overdue_after(it.base)).max(LOOK_EVERY);
         let mut must_look = self.trial().is_some_and(Trial::is_losing)
@@ -222,6 +223,7 @@ impl Control {
             self.knee.meter.count(now, first.remove().0, -1.0);
             (self.expired, self.started_at) = (self.expired + 1, now);
         }
+        self.knee.ran_empty |= is_empty;
         self.behind_at = if is_behind { now } else { self.behind_at };
         let has_kept_up = now - self.behind_at > SILENCE * self.latency.max(self.knee.meter.base);
         let is_over =

@@ -58,6 +58,9 @@ pub(super) struct Knee {
     rounds: u32,
     /// The bases need no early check from below: they are the old ones, or a raise has bought work.
     has_floor: bool,
+    /// The queue has been empty in this round. If not, a slot that seems unused is only waiting for
+    /// a busy runtime to start its request.
+    pub(super) ran_empty: bool,
     last: Reading,
 }
 
@@ -112,7 +115,7 @@ impl Knee {
     }
 
     fn open(&mut self, now: f64) {
-        self.began = Some(now);
+        (self.began, self.ran_empty) = (Some(now), false);
         self.meter.open(now);
     }
 
@@ -150,11 +153,10 @@ impl Knee {
     /// Takes in a round. Gives the next step, and the least limit for it.
     fn learn(&mut self, round: Reading) -> (Step, f64) {
         let (change, noise) = (round.change(&self.meter), round.noise());
+        let was_short = self.ran_empty && round.in_flight < CUT * self.limit;
         match self.step {
             // There was too little demand to try this limit.
-            _ if round.in_flight < CUT * self.limit && change < noise && !round.is_quicker() => {
-                (Step::Hold, 0.0)
-            }
+            _ if was_short && change < noise && !round.is_quicker() => (Step::Hold, 0.0),
             Step::Cut if change < -noise || self.limit == 1.0 => self.learn_from_loss(round),
             Step::Raise => self.learn_from_raise(round),
             Step::Cut | Step::Hold => (self.follow(round), 0.0),

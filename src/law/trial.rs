@@ -7,7 +7,7 @@
 //!
 //! `score = requests that beat the mark - MISS * requests that miss it`
 
-use super::{Finding, Mean, Outcome, Profile, RouteId, Sample, TINY, Usual, overdue_after};
+use super::{Finding, Mean, Outcome, PATIENCE, Profile, RouteId, Sample, TINY, Usual, overdue_after};
 use std::collections::BTreeMap;
 
 /// Nobody is held for longer than this, plus this many times the typical latency in the backlog.
@@ -15,6 +15,9 @@ const HOLD: f64 = 0.15;
 const HOLD_LATENCIES: f64 = 2.0;
 /// Or after a surge, for as long as it takes to drain at the usual rate, up to so many overdue times.
 const HOLD_SURGE: f64 = 20.0;
+/// Or while more are answered than usual, for this many times as long as the backlog takes at that
+/// rate, up to the default patience.
+const HOLD_DRAINS: f64 = 1.5;
 /// The mark comes from the requests that arrived after this share of the backlog.
 const LATER: f64 = 0.7;
 /// It is their typical latency over this, or halfway down to the base if that is more.
@@ -99,6 +102,10 @@ impl Trial {
         self.routes.values().map(term).sum()
     }
 
+    fn usual(&self) -> Usual {
+        Usual::of(self.routes.values().map(|tried| &tried.profile))
+    }
+
     fn allow(&mut self, seconds: f64) {
         self.until = self.until.max(self.began + HOLD + seconds);
     }
@@ -151,6 +158,8 @@ impl Trial {
         // A queue adds to every route's latency, and shared cores multiply it. Assume the lesser.
         let pooled = || Some((base * self.stretch.get()?.exp()).min(base + self.excess.get()?));
         let typical = if tried.before.count() >= OWN_SAMPLES { tried.before.get()?.exp() } else { pooled()? };
+        // Few of a small backlog are timed, and by chance they may be quicker than it is known to be.
+        let typical = typical.max(base + tried.profile.delay);
         Some((typical / QUICKER).max(typical.midpoint(base.min(typical))))
     }
 
@@ -200,6 +209,10 @@ impl Trial {
             if let_in && began >= self.began {
                 self.passed_at = self.passed_at.min(now);
             }
+            let rate = self.sum(|it| self.rate_of(it, now));
+            if self.usual().is_exceeded_by(rate) {
+                self.allow((HOLD_DRAINS * self.sum(|it| it.backlog) / rate).min(PATIENCE));
+            }
             self.allow(HOLD_LATENCIES * self.latency.get()?.exp());
             return None;
         }
@@ -248,9 +261,11 @@ impl Trial {
         let stretch =
             1.0 + (latency - base) / if latency > base { base.max(dearest) } else { base }.max(TINY);
         // What is left of a backlog also lengthens latencies, so they say little after a surge.
-        let usual = Usual::of(self.routes.values().map(|tried| &tried.profile));
-        let most =
-            if usual.is_exceeded_by(self.sum(|it| self.rate_of(it, now))) { f64::INFINITY } else { AGREES };
+        let most = if self.usual().is_exceeded_by(self.sum(|it| self.rate_of(it, now))) {
+            f64::INFINITY
+        } else {
+            AGREES
+        };
         let stretch = if (AGREES.recip()..most).contains(&stretch) { 1.0 } else { stretch };
         // Where most callers left, the backlog did not show what can be served.
         let is_blind = stretch <= 1.0 && self.abandoned > self.sum(|it| it.answers);

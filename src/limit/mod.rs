@@ -20,7 +20,12 @@ pub use settings::{DropPolicy, Queue};
 
 // `slots` and the modules below it import only through here, so that the loom models can compile
 // the same files against loom's primitives and a clock of their own.
-use crate::law::{Mean, PATIENCE, RouteId, backlog::Backlog, patience::Patience, ticks};
+use crate::law::{
+    Mean, PATIENCE, RouteId,
+    backlog::{Backlog, Front},
+    patience::Patience,
+    ticks,
+};
 use crate::util::clock::now;
 use crate::{Priority, Reason};
 use queue::Rules;

@@ -29,6 +29,8 @@ const BRIEF_WAITERS: f64 = 16.0;
 const CREDIT: f64 = 0.25;
 /// A measured cost is a mean over about this many requests.
 const COSTS: f64 = 64.0;
+/// A cost was mistaken if it was this many times the present one.
+const MISTAKEN: f64 = 4.0;
 /// A request with a deadline is refused by its deadline's layer, which gets this long to do so.
 const GRACE: f64 = 1.0;
 /// Timers and floats round. A wait this close to its bound has reached it.
@@ -46,7 +48,7 @@ pub(crate) struct Rules {
 
 impl Rules {
     pub(super) const SELF_SIZING: Self = Self {
-        length: 10_000,
+        length: 100_000,
         max_wait: PATIENCE,
         policy: DropPolicy::Oldest,
         fifo: false,
@@ -162,7 +164,9 @@ impl Waiters {
             waker: None,
             verdict: None,
         };
+        self.revalue(waiter.flow, cost);
         self.backlog.arrive(cost);
+        self.backlog.question(self.patience(&waiter).max(PATIENCE));
         if self.is_hopeless(&waiter, now) {
             let wait = BRIEF_WAIT.max(BRIEF_SLOTS * self.backlog.gap());
             let room = BRIEF_WAITERS.max(wait * self.backlog.capacity / cost);
@@ -177,6 +181,17 @@ impl Waiters {
         let (flow, key) = (waiter.flow, self.line.push(rank(tier), waiter));
         self.shares.push(flow, self.serial, key, CREDIT * self.backlog.capacity);
         Some(key)
+    }
+
+    /// If a flow's waiters joined at a far higher cost than its present one, that was mistaken, and
+    /// must not make the backlog seem long.
+    fn revalue(&mut self, flow: FlowId, cost: f64) {
+        let keys = self.shares.flow(flow).line.values();
+        if keys.clone().next().is_some_and(|&oldest| self.line.get(oldest).cost > MISTAKEN * cost) {
+            for &key in keys {
+                self.backlog.revalue(cost - std::mem::replace(&mut self.line.get_mut(key).cost, cost));
+            }
+        }
     }
 
     /// The backlog is beyond a newcomer's patience and still grows, and its route is a cause.

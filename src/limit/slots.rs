@@ -11,7 +11,7 @@
 
 use super::class::{Class, RANKS, rank};
 use super::queue::{Verdict, Waiters};
-use super::{AtomicU64, Mutex, MutexGuard, Priority, Reason, RouteId, Rules, now};
+use super::{AtomicU64, Front, Mutex, MutexGuard, Priority, Reason, RouteId, Rules, now};
 use std::sync::PoisonError;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::task::Waker;
@@ -109,11 +109,14 @@ impl Slots {
         self.word.0.load(Relaxed) & WAITING != 0
     }
 
-    /// Whether the queue is falling behind, and how long its backlog would take to serve.
-    pub(super) fn backlog(&self) -> (bool, f64) {
+    pub(super) fn front(&self) -> Front {
         let waiters = &mut self.lock().waiters;
         waiters.advance(now());
-        (waiters.is_behind(), waiters.backlog.seconds())
+        Front {
+            is_empty: waiters.len() == 0,
+            is_behind: waiters.is_behind(),
+            wait: waiters.backlog.seconds(),
+        }
     }
 
     /// The queue's length and its longest wait.

@@ -11,14 +11,14 @@ fn fill(app: &App, path: &str, tier: Priority) -> Vec<Call> {
             None
         }
     };
-    (0..20_000).map_while(|_| open(app.send(get(path).tier(tier)))).collect()
+    (0..200_000).map_while(|_| open(app.send(get(path).tier(tier)))).collect()
 }
 
 #[tokio::test(start_paused = true)]
-async fn it_is_ten_thousand_and_counts_until_the_head() {
+async fn it_is_a_hundred_thousand_and_counts_until_the_head() {
     let app = App::new(ConcurrencyLayer::adaptive());
     let _streams = [(); 3].map(|()| app.answer(get("/stream")));
-    assert_eq!(fill(&app, "/hold", Important).len(), 10_000);
+    assert_eq!(fill(&app, "/hold", Important).len(), 100_000);
     assert_eq!(app.ask(get("/")), "200");
 }
 

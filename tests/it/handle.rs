@@ -22,7 +22,7 @@ async fn a_snapshot_has_the_readings_and_the_counts() {
     let (handle, _calls) = busy().await;
     let now = handle.snapshot();
     assert_eq!((now.layer, now.enabled, now.observe_only, now.draining), ("api", true, false, false));
-    assert_eq!((now.in_flight, now.queued, now.limit, now.ceiling), (1, 1, Some(1), Some(10_000)));
+    assert_eq!((now.in_flight, now.queued, now.limit, now.ceiling), (1, 1, Some(1), Some(100_000)));
     assert_eq!((now.queue_wait.as_secs_f64() * 1000.0).round(), 250.0);
     assert_eq!(
         (now.runtime_delay, now.adaptive_limit, now.cpu, now.ramp_share),

@@ -40,8 +40,8 @@ fn ten_minutes_of_overload_do_not_drift() {
             assert!(minutes.iter().all(|&delay| delay < 0.12), "{minutes:.3?}");
             [(minutes[7..].iter().sum::<f64>() - minutes[1..4].iter().sum::<f64>()) / 3.0, outcome.goodput()]
         };
-        let runs = [0, 1, 2].map(run);
-        let [drift, goodput] = [0, 1].map(|figure| runs.iter().map(|run| run[figure]).sum::<f64>() / 3.0);
+        let runs = [0, 1, 2, 3, 4, 5].map(run);
+        let [drift, goodput] = [0, 1].map(|figure| runs.iter().map(|run| run[figure]).sum::<f64>() / 6.0);
         assert!(drift < 0.015 && goodput > 0.85, "{runs:.3?}");
     }
 }

@@ -1,5 +1,6 @@
 //! Traffic that looks like an overload and is none.
 
+use crate::model::families::{self, Draw};
 use crate::model::{Arrivals, Kind, Resource, Stream, Time, Workload};
 use crate::{bare, mixed_routes, phases, shed};
 
@@ -79,6 +80,34 @@ fn an_importer_on_a_pool_or_on_the_runtime() {
     assert_unharmed(&on_pool([Stream::closed(64, 0.05)], 20.0), 0.02);
     let on_runtime = Workload::new([Resource::new(Kind::Runtime, 1)], [Stream::closed(64, 0.01)], 0.0..20.0);
     assert_unharmed(&on_runtime, 0.06);
+}
+
+/// The other route's first answers come through the importer's queue, so its base is far too long.
+#[test]
+fn a_large_importer_starts_cold_beside_another_route() {
+    let importer = families::healthy().into_iter().find(|family| family.0 == "importer").unwrap();
+    for seed in [317, 1165] {
+        assert_unharmed(&Draw::new(importer, seed, 40_000.0).healthy(importer).0, 0.1);
+    }
+}
+
+#[test]
+fn an_importer_with_more_than_ten_thousand_requests_open() {
+    let pool = Resource::new(Kind::Pool, 40);
+    assert_unharmed(&Workload::new([pool], [Stream::closed(12_000, 0.005)], 0.0..5.0), 0.05);
+}
+
+/// Refusals bring its callers back sooner, which looks like the overload going on.
+#[test]
+fn an_importer_is_served_again_after_a_flood() {
+    let streams = [
+        Stream::new(100.0, 0.02),
+        Stream::closed(800, 0.02).from(2.0),
+        Stream::new(1000.0, 0.02).during(2.0..15.0),
+    ];
+    let outcome = shed(&on_pool(streams, 40.0));
+    assert!(outcome.during(14.0..15.0).refused() > 0.5);
+    assert_eq!(outcome.during(25.0..40.0).refused(), 0.0);
 }
 
 #[test]

@@ -19,14 +19,13 @@ fn every_kind_of_bottleneck_stays_on_time_under_a_surge() {
 
 #[test]
 fn work_after_an_await_is_limited_too() {
-    let mut workload = surge(Kind::Runtime, 1, 0.004, 4.0);
+    let mut workload = surge(Kind::Runtime, 1, 0.002, 4.0);
     workload.streams.iter_mut().for_each(|stream| stream.lead = Time::LogNormal(0.01, 0.5));
-    for seed in 0..6 {
-        let goodput = shed(&workload.clone().seed(seed)).goodput();
-        assert!(goodput > 0.85, "{seed}: {goodput}");
+    for seed in 0..12 {
+        let outcome = shed(&workload.clone().seed(seed));
+        assert!(outcome.goodput() > 0.92, "{seed}: {}", outcome.goodput());
+        assert_eq!(outcome.during(7.0..11.0).timed_out(), 0.0, "{seed}: the excess is refused");
     }
-    let goodput = shed(&workload).goodput();
-    assert!(goodput > 0.9, "{goodput}");
 }
 
 #[test]
@@ -115,6 +114,14 @@ fn a_closed_loop_is_shed_only_beyond_its_patience() {
         let late = closed(400, routes).during(7.0..10.0).delay(0.9);
         assert!(late < 0.2, "{routes} routes: {late}");
     }
+}
+
+#[test]
+fn a_flood_that_begins_with_a_burst_is_limited_once_that_has_drained() {
+    let mut workload = surge(Kind::Pool, 10, 0.02, 4.0).timeout(30.0);
+    workload.streams.push(Stream::new(80_000.0, 0.02).during(3.0..3.01));
+    let delay = shed(&workload).during(7.0..10.0).delay(0.5);
+    assert!(delay < 0.1, "{delay}");
 }
 
 #[test]

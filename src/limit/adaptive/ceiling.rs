@@ -10,7 +10,7 @@ use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, fence};
 
-const DEFAULT: usize = 10_000;
+const DEFAULT: usize = 100_000;
 
 /// No stripe holds more than its share.
 const EVEN: u8 = 0;

@@ -240,8 +240,7 @@ impl Limit {
     /// Carries out what the law has decided, and says whether the limit goes on.
     fn settle(&mut self, routes: &Routes, now: f64, woken: &mut Woken) -> bool {
         let Self { control, limiter, .. } = self;
-        let (is_behind, wait) = limiter.0.backlog();
-        control.advance(now, is_behind, wait);
+        control.advance(now, limiter.0.front());
         let goes_on = control.routes().len() > 0;
         let steering = match goes_on {
             true => Steering {
