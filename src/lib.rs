@@ -87,7 +87,7 @@
 //!
 //! # Further reading
 //!
-//! The features `axum` and `sysinfo` are on by default, and `tonic`, `serde`, `metrics` and `tracing`
+//! The features `axum`, `tonic` and `sysinfo` are on by default, and `serde`, `metrics` and `tracing`
 //! are off. `docs/layers.md` in the source package says what each adds. The pages beside it cover
 //! headers, operations, the control laws and the benchmarks, and `examples/` has programs that run.
 
@@ -102,6 +102,7 @@ mod refusal;
 mod request;
 mod setting;
 mod signal;
+mod upload;
 mod util;
 
 pub use gates::layers::*;

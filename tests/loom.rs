@@ -13,6 +13,8 @@ mod law;
 mod line;
 #[path = "../src/limit/queue.rs"]
 mod queue;
+#[path = "../src/limit/rules.rs"]
+mod rules;
 #[path = "../src/limit/shares.rs"]
 mod shares;
 #[path = "../src/limit/slots.rs"]
@@ -26,7 +28,8 @@ use law::{
 };
 use loom::sync::{Mutex, MutexGuard, Notify, atomic::AtomicU64};
 use loom::thread::JoinHandle;
-use queue::{Rules, Verdict};
+use queue::Verdict;
+use rules::{Rules, WaitChange};
 use slots::{Progress, Slots, Steering};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -56,6 +59,7 @@ impl Wake for Task {
 
 struct Model {
     slots: Slots,
+    rules: Rules,
     working: AtomicU64,
 }
 
@@ -67,7 +71,7 @@ impl Model {
 
     /// Takes a free slot and starts to use it.
     fn occupy(&self) {
-        assert!(self.slots.try_take(TIER, 1), "a free slot");
+        assert!(self.slots.try_take(&self.rules, TIER, 1), "a free slot");
         self.working.fetch_add(1, Relaxed);
     }
 
@@ -83,7 +87,7 @@ impl Model {
     }
 
     fn join(&self) -> usize {
-        self.slots.enqueue(TIER.into()).expect("only a self-sizing queue turns newcomers away")
+        self.slots.enqueue(self.rules, TIER.into()).expect("only a self-sizing queue turns newcomers away")
     }
 
     /// There is no timer, so only a wake-up ends the wait.
@@ -99,7 +103,7 @@ impl Model {
 
     /// A whole request, as `Claim` makes it.
     fn request(&self, limit: u64) -> Verdict {
-        if !self.slots.try_take(TIER, 1) {
+        if !self.slots.try_take(&self.rules, TIER, 1) {
             self.wait(self.join())?;
         }
         self.work(limit);
@@ -114,12 +118,12 @@ fn check(limit: usize, length: usize, scenario: fn(&Rc<Model>)) {
     builder.check(move || {
         let slots = Slots::new(limit);
         let (max_wait, policy) = (MAX_WAIT as f64, DropPolicy::Oldest);
-        slots.set_rules(Rules { length, max_wait, policy, fifo: true, self_sizing: false });
-        let model = Rc::new(Model { slots, working: AtomicU64::new(0) });
+        let rules = Rules { length, max_wait, policy, fifo: true, ..Rules::NO_QUEUE };
+        let model = Rc::new(Model { slots, rules, working: AtomicU64::new(0) });
         scenario(&model);
         assert_eq!(model.slots.in_flight(), 0, "a slot was lost");
         assert_eq!(model.slots.queued().0, 0, "a waiter was left behind");
-        assert!(model.slots.try_take(TIER, 1), "the limit stayed closed");
+        assert!(model.slots.try_take(&model.rules, TIER, 1), "the limit stayed closed");
     });
 }
 
@@ -127,7 +131,7 @@ fn check(limit: usize, length: usize, scenario: fn(&Rc<Model>)) {
 fn admit_against_release_without_a_queue() {
     check(1, 0, |model| {
         model.occupy();
-        let admit = |model: &Model| model.slots.try_take(TIER, 1).then(|| model.work(1));
+        let admit = |model: &Model| model.slots.try_take(&model.rules, TIER, 1).then(|| model.work(1));
         let others = [model.spawn(admit), model.spawn(admit)];
         model.vacate();
         others.into_iter().for_each(|other| _ = other.join().unwrap());
@@ -256,9 +260,8 @@ fn the_end_of_a_trial_against_release() {
 #[test]
 fn sparing_a_waiter_against_release() {
     check(1, 1, |model| {
-        model.slots.set_rules(Rules::SELF_SIZING);
         model.occupy();
-        let ticket = model.join();
+        let ticket = model.slots.enqueue(Rules::SELF_SIZING, TIER.into()).unwrap();
         let holder = model.spawn(Model::vacate);
         SECONDS.store(MAX_WAIT, Relaxed);
         assert_eq!(model.wait(ticket), Ok(()), "the backlog is within its patience");
@@ -284,6 +287,20 @@ fn a_full_queue_on_trial_refuses_only_once_callers_are_leaving() {
         model.vacate();
         assert_eq!(model.wait(served), Ok(()));
         model.work(1);
+    });
+}
+
+#[test]
+fn ending_a_wait_against_release() {
+    check(1, 2, |model| {
+        model.occupy();
+        let (admitted, evicted) = (model.join(), model.join());
+        let holder = model.spawn(Model::vacate);
+        model.slots.change_wait(admitted, WaitChange::Admit);
+        model.slots.change_wait(evicted, WaitChange::Evict);
+        assert_eq!((model.wait(admitted), model.wait(evicted)), (Ok(()), Err(Reason::QueueFull)));
+        model.work(2);
+        holder.join().unwrap();
     });
 }
 

@@ -11,7 +11,8 @@ const USAGE: &str = "\
 usage: cargo bench --bench overload -- [NAME]... [OPTION]...
 
 A NAME is a scenario, a group of scenarios, `all` scenarios, or a shedder.
-Without any, the groups `overloads` and `healthy` run for every shedder but `cpu-layer`.
+Without any, the groups `overloads` and `healthy` run for every shedder but `cpu-layer` and
+`fixed-queue`.
 
   --seeds N       run each pair N times and give the median (1)
   --first-seed N  the first of those seeds (1)

@@ -30,6 +30,7 @@ pub fn groups() -> Vec<(&'static str, Vec<Scenario>)> {
         ("recovery", recovery()),
         ("pools", pools()),
         ("harm", harm()),
+        ("bodies", bodies()),
     ]
 }
 
@@ -128,6 +129,24 @@ fn pools() -> Vec<Scenario> {
         surge("slow-pool", 20.0, 4.0, |rate| Stream::new(rate, Cost::pool(200.0))).slots(4),
         Scenario::new("cold-pool").scored(SCORED, [pool(2000.0)]).capacity(500.0),
     ]
+}
+
+/// Bodies of undeclared length on one HTTP/2 connection, at 2.5 times a pool's capacity. The pools
+/// behind large bodies are slower, so that they and not the socket are the bottleneck.
+fn bodies() -> Vec<Scenario> {
+    let sizes = [
+        ("body-1k", 1 << 10, 10, 20.0),
+        ("body-20k", 20 << 10, 10, 20.0),
+        ("body-128k", 128 << 10, 10, 20.0),
+        ("body-1m", 1 << 20, 4, 50.0),
+        ("body-5m", 5 << 20, 1, 50.0),
+    ];
+    let scenario = |(name, bytes, slots, ms): (&str, usize, usize, f64)| {
+        let post =
+            |rate| Stream::new(rate, Cost::pool(ms)).post(bytes).protocol(Protocol::Http2OneConnection);
+        surge(name, slots as f64 * 1000.0 / ms, 2.5, post).slots(slots).limit_streams()
+    };
+    sizes.map(scenario).into()
 }
 
 /// Traffic that a shedder can make worse. Compare its share served and its p99 with those of `none`.

@@ -14,7 +14,7 @@ use load::Setup;
 use tower::{BoxError, Service, ServiceBuilder, limit::GlobalConcurrencyLimitLayer};
 use tower_acc::{ConcurrencyLimit, Gradient2, Vegas};
 use tower_resilience_adaptive::{AdaptiveLimiterLayer, Aimd};
-use tower_shed::{CpuLayer, Priority, PriorityLayer, ShedLayer};
+use tower_shed::{ConcurrencyLayer, CpuLayer, Priority, PriorityLayer, Queue, ShedLayer};
 
 use crate::scenarios::{CRITICAL, OPTIONAL};
 
@@ -39,6 +39,7 @@ pub const ALL: &[Shedder] = &[
     shedder("resilience-aimd", |_, router| aimd(router)),
     shedder("little", |_, router| little(router)),
     Shedder { name: "cpu-layer", default: false, wrap: |_, router| router.layer(CpuLayer::new()) },
+    Shedder { name: "fixed-queue", default: false, wrap: fixed_queue },
 ];
 
 const fn shedder(name: &'static str, wrap: fn(&Setup, Router) -> Router) -> Shedder {
@@ -59,6 +60,12 @@ fn tiered(setup: &Setup, router: Router) -> Router {
 
 fn fixed(limit: usize, router: Router) -> Router {
     refuse_when_full(ServiceBuilder::new().layer(GlobalConcurrencyLimitLayer::new(limit)).service(router))
+}
+
+/// Two more than the pool has, so that it stays busy while bodies are read.
+fn fixed_queue(setup: &Setup, router: Router) -> Router {
+    let queue = Queue::new(1000).max_wait(Duration::from_millis(100));
+    router.layer(ConcurrencyLayer::new(setup.slots + 2).queue(queue))
 }
 
 fn aimd(router: Router) -> Router {

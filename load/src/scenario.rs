@@ -11,6 +11,8 @@ pub enum Protocol {
     Http1,
     /// A few shared connections, with prior knowledge.
     Http2,
+    /// Only the first of those, as from a proxy.
+    Http2OneConnection,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -167,6 +169,7 @@ pub struct Scenario {
     pub(crate) frozen: bool,
     pub(crate) sockets: usize,
     slots: usize,
+    limits_streams: bool,
     runtime: Runtime,
     background: Duration,
 }
@@ -182,6 +185,7 @@ impl Scenario {
             frozen: false,
             sockets: usize::MAX,
             slots: 10,
+            limits_streams: false,
             runtime: Runtime::OneWorker,
             background: Duration::ZERO,
         }
@@ -221,6 +225,12 @@ impl Scenario {
     /// Sets the size of the pool behind [`Cost::pool`].
     pub fn slots(mut self, slots: usize) -> Self {
         self.slots = slots;
+        self
+    }
+
+    /// Leaves hyper's limit of 200 streams on a connection in force. The rest wait in the client.
+    pub fn limit_streams(mut self) -> Self {
+        self.limits_streams = true;
         self
     }
 
@@ -290,6 +300,7 @@ impl Scenario {
             paths: self.paths(),
             backend: String::new(),
             slots: self.slots,
+            limits_streams: self.limits_streams,
             runtime: self.runtime,
             background: self.background,
         }

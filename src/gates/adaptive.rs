@@ -1,7 +1,8 @@
 use super::paths::Paths;
 use crate::law::Outcome;
+use crate::limit::WaitChange;
 use crate::limit::adaptive::{Adaptive, Ticket};
-use crate::refusal::Protocol;
+use crate::refusal::grpc;
 use crate::{Arrival, Decision, Ending, Gate, Hold, Permit, Setting, Snapshot};
 use std::task::{Context, Poll};
 
@@ -20,7 +21,9 @@ impl ByRoute {
 
     #[inline]
     fn is_unlimited(&self, arrival: &Arrival<'_>) -> bool {
-        self.unlimited.get(|| arrival.head().path()).is_some()
+        self.unlimited
+            .get(|| arrival.head().path())
+            .is_some_and(|found| found.spelt.is_some() && !found.climbs)
     }
 }
 
@@ -31,6 +34,10 @@ impl Gate for ByRoute {
     fn check(&self, arrival: &mut Arrival<'_>, ticket: &mut Ticket) -> Decision {
         let unlimited = self.is_unlimited(arrival);
         self.limit.advance(ticket, arrival, unlimited)
+    }
+
+    fn fork(&self) -> Self {
+        Self { limit: self.limit.fork(), unlimited: self.unlimited.clone() }
     }
 
     fn report(&self, snapshot: &mut Snapshot) {
@@ -49,6 +56,14 @@ impl Hold for Ticket {
         self.poll_slot(cx)
     }
 
+    fn change_wait(&mut self, change: WaitChange) {
+        self.change_slot_wait(change);
+    }
+
+    fn fail(&mut self) {
+        self.end(|| Outcome::Failed);
+    }
+
     #[inline]
     fn finish(&mut self, ending: &mut Ending<'_>) -> Option<Permit> {
         self.end(|| outcome(ending));
@@ -57,10 +72,10 @@ impl Hold for Ticket {
 }
 
 fn outcome(ending: &Ending<'_>) -> Outcome {
-    match (ending.status.as_u16(), Protocol::error_code(ending.headers)) {
+    match (ending.status.as_u16(), grpc::error_code(ending.headers)) {
         _ if ending.is_refusal => Outcome::Failed,
         (500.., _) => Outcome::Failed,
-        (_, Some(code)) if Protocol::is_server_error(code) => Outcome::Failed,
+        (_, Some(code)) if grpc::is_server_error(code) => Outcome::Failed,
         (400.., _) | (_, Some(_)) => Outcome::Rejected,
         _ => Outcome::Served,
     }

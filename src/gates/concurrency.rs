@@ -1,6 +1,7 @@
 use super::adaptive::ByRoute;
 use super::fixed::{Fixed, FixedHold};
 use super::paths::Prefix;
+use crate::limit::WaitChange;
 use crate::limit::adaptive::Ticket;
 use crate::{Arrival, Decision, Ending, Gate, GateLayer, Hold, Limiter, Permit, Queue, Setting, Snapshot};
 use http::Extensions;
@@ -61,8 +62,9 @@ impl ConcurrencyLayer {
     /// On an adaptive limit, which sizes its own queue.
     #[track_caller]
     pub fn queue(self, queue: Queue) -> Self {
-        let _ = self.fixed("queue").limiter.queue(queue);
-        self
+        let mut fixed = self.fixed("queue");
+        fixed.limiter = fixed.limiter.queue(queue);
+        self.with_gate(|gate| gate.0 = Kind::Fixed(fixed))
     }
 
     /// Keeps this share of the limit for critical requests.
@@ -71,8 +73,9 @@ impl ConcurrencyLayer {
     /// Unless it is from 0 to 1, and on an adaptive limit.
     #[track_caller]
     pub fn reserve_for_critical(self, share: f64) -> Self {
-        let _ = self.fixed("reserve_for_critical").limiter.reserve_for_critical(share);
-        self
+        let mut fixed = self.fixed("reserve_for_critical");
+        fixed.limiter = fixed.limiter.reserve_for_critical(share);
+        self.with_gate(|gate| gate.0 = Kind::Fixed(fixed))
     }
 
     /// Returns the slot with the response head, so that streaming bodies do not count.
@@ -125,11 +128,14 @@ impl ConcurrencyLayer {
     /// Unless it is a literal path that starts with `/`, and on a fixed limit.
     #[track_caller]
     pub fn unlimited(self, path: &str) -> Self {
-        let Kind::Adaptive(mut adaptive) = self.gate().0.clone() else {
-            panic!("tower-shed: `unlimited` needs `ConcurrencyLayer::adaptive()`");
-        };
-        adaptive.unlimited.insert(Prefix::new("unlimited path", path), ());
-        self.with_gate(|gate| gate.0 = Kind::Adaptive(adaptive))
+        let prefix = Prefix::new("unlimited path", path);
+        let is_adaptive = matches!(self.gate().0, Kind::Adaptive(_));
+        assert!(is_adaptive, "tower-shed: `unlimited` needs `ConcurrencyLayer::adaptive()`");
+        self.with_gate(|gate| {
+            if let Kind::Adaptive(adaptive) = &mut gate.0 {
+                adaptive.unlimited.insert(prefix, ());
+            }
+        })
     }
 
     #[track_caller]
@@ -184,6 +190,13 @@ impl Gate for ConcurrencyGate {
         }
     }
 
+    fn fork(&self) -> Self {
+        match &self.0 {
+            Kind::Fixed(_) => self.clone(),
+            Kind::Adaptive(gate) => Self(Kind::Adaptive(gate.fork())),
+        }
+    }
+
     fn report(&self, snapshot: &mut Snapshot) {
         match &self.0 {
             Kind::Fixed(gate) => gate.report(snapshot),
@@ -204,6 +217,19 @@ impl Hold for ConcurrencyHold {
         match &mut self.0 {
             Kind::Fixed(hold) => hold.poll_wait(cx),
             Kind::Adaptive(hold) => hold.poll_wait(cx),
+        }
+    }
+
+    fn change_wait(&mut self, change: WaitChange) {
+        match &mut self.0 {
+            Kind::Fixed(hold) => hold.change_wait(change),
+            Kind::Adaptive(hold) => hold.change_wait(change),
+        }
+    }
+
+    fn fail(&mut self) {
+        if let Kind::Adaptive(hold) = &mut self.0 {
+            hold.fail();
         }
     }
 

@@ -155,6 +155,12 @@ impl Gate for CpuGate {
         }
     }
 
+    fn fork(&self) -> Self {
+        let fork = Self { scope: self.scope, ..Self::default() };
+        fork.state.threshold.set(self.state.threshold.get());
+        fork
+    }
+
     fn report(&self, snapshot: &mut Snapshot) {
         let sample = *lock(&self.signal.latest.sample);
         let usage = self.allowance().map_or(sample.host_use, |cpus| Some(sample.process_use? / cpus));

@@ -124,6 +124,11 @@ impl<F> FallbackLayer<F> {
         Self { layer: self.layer.name(name), ..self }
     }
 
+    /// Starts it switched on or off, as your configuration says.
+    pub fn enabled(self, enabled: bool) -> Self {
+        Self { layer: self.layer.enabled(enabled), ..self }
+    }
+
     /// Which paths never fall back. Around a [`ShedLayer`](crate::ShedLayer), its own are added.
     pub fn probes(self, probes: Probes) -> Self {
         Self { layer: self.layer.probes(probes), ..self }

@@ -1,4 +1,4 @@
-use crate::limit::Claim;
+use crate::limit::{Claim, WaitChange};
 use crate::{Arrival, Decision, Ending, Gate, Hold, Limiter, Permit, Reason, Setting, Snapshot};
 use http::Extensions;
 use std::task::{Context, Poll};
@@ -80,6 +80,10 @@ impl Gate for Fixed {
 impl Hold for FixedHold {
     fn poll_wait(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         self.claim.poll_wait(cx)
+    }
+
+    fn change_wait(&mut self, change: WaitChange) {
+        self.claim.change_wait(change);
     }
 
     #[inline]

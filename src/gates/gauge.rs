@@ -104,6 +104,14 @@ impl Gate for GaugeGate {
         if refuse { Decision::Refuse(self.reason) } else { Decision::Admit }
     }
 
+    fn fork(&self) -> Self {
+        Self {
+            threshold: Arc::new(AtomicF64::new(self.threshold.get())),
+            sieve: Arc::default(),
+            ..self.clone()
+        }
+    }
+
     fn report(&self, snapshot: &mut Snapshot) {
         snapshot.add_gauge(self.reason, &self.gauge);
     }

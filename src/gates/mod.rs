@@ -26,7 +26,7 @@ pub use runtime_delay::RuntimeDelayGate;
 pub use shed::ShedGate;
 pub use slow_start::SlowStartGate;
 
-pub(crate) use deadline::{Arrived, Deadline};
+pub(crate) use deadline::{Arrived, BodyDeadline, Deadline};
 pub(crate) use degraded::mark_degraded;
 
 /// What the crate's root exports.

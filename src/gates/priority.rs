@@ -1,6 +1,5 @@
-use super::paths::{Paths, Prefix};
+use super::paths::{Found, Paths, Prefix};
 use crate::middleware::order;
-use crate::request::climbs;
 use crate::setting::{self, or_panic};
 use crate::util::{AtomicF64, opaque_debug};
 use crate::{
@@ -80,8 +79,9 @@ impl PriorityLayer {
     }
 
     /// Sets the tier of a path and those below it: `/checkout` covers `/checkout/pay`, but not
-    /// `/checkouts`. Give the full path, even under axum's `nest`. A path that it covers and that has
-    /// a `..` segment gets the lowest tier of any path, and at most `Important`.
+    /// `/checkouts`. Give the full path, even under axum's `nest`. An odd spelling, such as `//a`,
+    /// `/%61` or `/A`, gets the lower of its own tier and that of `/a`. A path with a `..` segment gets
+    /// the lowest tier that any path could have.
     ///
     /// # Panics
     /// Unless it is a literal path that starts with `/`.
@@ -145,13 +145,14 @@ impl PriorityGate {
         head.items(self.header.as_ref()?).filter_map(named).min()
     }
 
-    fn by_path(&self, head: &Head<'_>) -> Option<Priority> {
-        let tier = self.paths.get(|| head.path())?;
-        if tier == Priority::Optional || !climbs(head.path()) {
-            return Some(tier);
-        }
-        // It could end up under any rule, or none.
-        self.paths.values().min().filter(|&lowest| lowest <= Priority::Important)
+    fn by_path_or_method(&self, head: &Head<'_>) -> Option<Priority> {
+        let by_method = || self.methods.iter().find(|rule| rule.0 == head.method).map(|rule| rule.1);
+        let Some(Found { spelt, lenient, climbs }) = self.paths.get(|| head.path()) else {
+            return by_method();
+        };
+        let Some(lenient) = lenient else { return spelt.or_else(by_method) };
+        let otherwise = by_method().or(head.extensions.get().copied()).unwrap_or_default();
+        Some(lenient.min(spelt.filter(|_| !climbs).unwrap_or(otherwise)))
     }
 
     #[cold]
@@ -179,8 +180,7 @@ impl Gate for PriorityGate {
     fn classify(&self, head: &Head<'_>) -> Option<Priority> {
         let tier = (self.by_header(head))
             .or_else(|| self.closures.iter().find_map(|rule| rule(head)))
-            .or_else(|| self.by_path(head))
-            .or_else(|| self.methods.iter().find(|rule| rule.0 == head.method).map(|rule| rule.1))?;
+            .or_else(|| self.by_path_or_method(head))?;
         if order::is_too_late() && tier != head.extensions.get().copied().unwrap_or_default() {
             self.warn();
         }
@@ -204,6 +204,13 @@ impl Gate for PriorityGate {
         if hold.degraded {
             extensions.insert(Degraded(true));
         }
+    }
+
+    fn fork(&self) -> Self {
+        let shared = Self::default().shared;
+        shared.degrade_above.set(self.shared.degrade_above.get());
+        shared.refuse_above.set(self.shared.refuse_above.get());
+        Self { shared, ..self.clone() }
     }
 
     fn report(&self, snapshot: &mut Snapshot) {

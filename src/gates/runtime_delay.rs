@@ -1,3 +1,4 @@
+use crate::limit::WaitChange;
 use crate::limit::runtime::{Paced, Pacer};
 use crate::{Arrival, Decision, Gate, GateLayer, Hold, Priority, Reason, Snapshot};
 use http::Version;
@@ -75,6 +76,10 @@ impl Gate for RuntimeDelayGate {
         self.check_unless(arrival, hold, |_| false)
     }
 
+    fn fork(&self) -> Self {
+        Self::default()
+    }
+
     fn report(&self, snapshot: &mut Snapshot) {
         self.0.report(snapshot);
     }
@@ -83,6 +88,10 @@ impl Gate for RuntimeDelayGate {
 impl Hold for RuntimeDelayHold {
     fn poll_wait(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         self.0.poll_wait(cx)
+    }
+
+    fn change_wait(&mut self, change: WaitChange) {
+        self.0.change_wait(change);
     }
 
     #[inline]

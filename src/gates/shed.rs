@@ -7,6 +7,7 @@ use super::fixed::{Fixed, FixedHold};
 use super::priority::PriorityHold;
 use super::runtime_delay::RuntimeDelayHold;
 use super::{DeadlineGate, GaugeGate, PriorityGate, RuntimeDelayGate, SlowStartGate};
+use crate::limit::WaitChange;
 use crate::limit::adaptive::Ticket;
 use crate::setting::{not_zero, or_panic};
 use crate::{Arrival, Decision, Ending, Gate, GateLayer, Head, Hold, Permit, Priority, Setting, Snapshot};
@@ -16,6 +17,8 @@ use http::{Extensions, Response};
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
+use tokio::sync::oneshot;
+use tokio::time::Instant;
 use tower_layer::Stack;
 
 /// Keeps a service on time under overload, with no settings.
@@ -77,11 +80,16 @@ enum Stage {
 
 trait Signal: crate::observe::Inspect + std::fmt::Debug {
     fn check(&self, arrival: &mut Arrival<'_>) -> Decision;
+    fn fork(&self) -> Arc<dyn Signal>;
 }
 
 impl<G: Gate<Hold = ()> + std::fmt::Debug> Signal for G {
     fn check(&self, arrival: &mut Arrival<'_>) -> Decision {
         Gate::check(self, arrival, &mut ())
+    }
+
+    fn fork(&self) -> Arc<dyn Signal> {
+        Arc::new(Gate::fork(self))
     }
 }
 
@@ -239,6 +247,16 @@ impl Gate for ShedGate {
         self.fixed.iter().for_each(|gate| gate.prepare(&mut hold.fixed, extensions));
     }
 
+    fn fork(&self) -> Self {
+        Self {
+            priority: self.priority.as_ref().map(Gate::fork),
+            signals: self.signals.iter().map(|(stage, signal)| (*stage, signal.fork())).collect(),
+            runtime: self.runtime.fork(),
+            adaptive: self.adaptive.fork(),
+            ..self.clone()
+        }
+    }
+
     fn report(&self, snapshot: &mut Snapshot) {
         self.parts().for_each(|part| part.report(snapshot));
     }
@@ -263,6 +281,20 @@ impl Hold for ShedHold {
         ready!(self.runtime.poll_wait(cx));
         ready!(self.fixed.poll_wait(cx));
         self.adaptive.poll_wait(cx)
+    }
+
+    fn change_wait(&mut self, change: WaitChange) {
+        self.runtime.change_wait(change);
+        self.fixed.change_wait(change);
+        self.adaptive.change_wait(change);
+    }
+
+    fn upload_listener(&mut self) -> Option<oneshot::Sender<Instant>> {
+        self.deadline.upload_listener()
+    }
+
+    fn fail(&mut self) {
+        self.adaptive.fail();
     }
 
     #[inline]

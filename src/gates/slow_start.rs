@@ -42,6 +42,16 @@ struct Ramp {
     trickle: Bucket,
 }
 
+impl Ramp {
+    fn idle() -> Arc<Self> {
+        Arc::new(Self {
+            began: AtomicF64::new(f64::NAN),
+            sieve: Sieve::default(),
+            trickle: Bucket::default(),
+        })
+    }
+}
+
 /// Starts a [`SlowStartLayer`]'s ramp.
 #[derive(Clone, Debug)]
 pub struct Recovery(Arc<Ramp>);
@@ -61,15 +71,14 @@ impl SlowStartLayer {
     #[track_caller]
     pub fn new(length: Duration) -> Self {
         let seconds = or_panic(not_zero("slow-start length", length)).as_secs_f64();
-        let ramp =
-            Ramp { began: AtomicF64::new(f64::NAN), sieve: Sieve::default(), trickle: Bucket::default() };
-        Self::from_gate(SlowStartGate { seconds, floor: 0.1, trickle: 10, ramp: Arc::new(ramp) })
+        Self::from_gate(SlowStartGate { seconds, floor: 0.1, trickle: 10, ramp: Ramp::idle() })
     }
 
     /// Starts the ramp at once.
     pub fn start_now(self) -> Self {
-        self.recovery().report();
-        self
+        let layer = if self.is_shared() { self.with_gate(|gate| gate.ramp = Ramp::idle()) } else { self };
+        layer.recovery().report();
+        layer
     }
 
     /// A handle for starting the ramp later.

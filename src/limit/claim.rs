@@ -1,7 +1,7 @@
 //! One request's way to a slot: straight in, or through the queue.
 
 use super::slots::{Progress, Slots};
-use super::{Class, Limiter, Permit};
+use super::{Class, Limiter, Permit, WaitChange};
 use crate::util::{Local, clock};
 use crate::{Decision, Priority, Reason};
 use std::pin::Pin;
@@ -62,7 +62,7 @@ impl Claim {
 
     #[cold]
     fn enqueue(&mut self, limiter: &Limiter, class: Class) -> Decision {
-        match limiter.0.enqueue(class) {
+        match limiter.0.enqueue(limiter.1, class) {
             Ok(key) => {
                 let slots = limiter.0.local();
                 *self = Self::Queued(Box::new(Queued {
@@ -98,6 +98,14 @@ impl Claim {
             }
         }
         Poll::Ready(())
+    }
+
+    pub(crate) fn change_wait(&self, change: WaitChange) {
+        if let Self::Queued(queued) = self
+            && let Some(key) = queued.key
+        {
+            queued.slots.change_wait(key, change);
+        }
     }
 
     #[inline]

@@ -25,10 +25,20 @@ pub(crate) struct Class {
     pub(crate) deadline: Option<f64>,
     /// The longest that the user lets it wait.
     pub(crate) max_wait: f64,
+    /// It is one of the limited number of streams on a connection.
+    pub(crate) is_stream: bool,
 }
 
 impl From<Priority> for Class {
     fn from(tier: Priority) -> Self {
-        Self { tier, route: 0, cost: None, weight: 1, deadline: None, max_wait: f64::INFINITY }
+        Self {
+            tier,
+            route: 0,
+            cost: None,
+            weight: 1,
+            deadline: None,
+            max_wait: f64::INFINITY,
+            is_stream: false,
+        }
     }
 }

@@ -8,7 +8,8 @@ use std::sync::Arc;
 
 /// A concurrency limit without HTTP, for queue consumers, WebSockets and the like.
 ///
-/// Clones share the limit, as does a [`ConcurrencyLayer`](crate::ConcurrencyLayer) made from one.
+/// Clones share the limit, as does a [`ConcurrencyLayer`](crate::ConcurrencyLayer) made from one. A
+/// queue or a reserve applies only to the value that its setter returns, and to clones of that.
 ///
 /// ```
 /// use tower_shed::Limiter;
@@ -20,7 +21,7 @@ use std::sync::Arc;
 /// assert_eq!(limiter.in_flight(), 0);
 /// ```
 #[derive(Clone, Debug)]
-pub struct Limiter(pub(super) Stripes<Slots>);
+pub struct Limiter(pub(super) Stripes<Slots>, pub(super) Rules);
 
 impl Limiter {
     /// A limit of `limit` permits at a time.
@@ -29,7 +30,7 @@ impl Limiter {
     /// If `limit` is 0.
     #[track_caller]
     pub fn new(limit: usize) -> Self {
-        Self(Stripes::new(Slots::new(or_panic(at_least_one("limit", limit)))))
+        Self(Stripes::new(Slots::new(or_panic(at_least_one("limit", limit)))), Rules::NO_QUEUE)
     }
 
     /// A limit with the queue of the runtime-delay gate and of the adaptive limit.
@@ -40,8 +41,7 @@ impl Limiter {
     /// Lets [`acquire`](Self::acquire) wait for a permit.
     #[must_use]
     pub fn queue(self, queue: Queue) -> Self {
-        self.0.set_rules(queue.0);
-        self
+        Self(self.0, Rules { reserve: self.1.reserve, ..queue.0 })
     }
 
     /// Keeps this share of the limit for critical work. The other tiers keep at least one slot.
@@ -51,8 +51,7 @@ impl Limiter {
     #[must_use]
     #[track_caller]
     pub fn reserve_for_critical(self, reserved: f64) -> Self {
-        self.0.set_reserve(or_panic(share("reserve_for_critical", reserved)));
-        self
+        Self(self.0, Rules { reserve: or_panic(share("reserve_for_critical", reserved)), ..self.1 })
     }
 
     /// A permit for important work, if one is free and nobody waits for it.
@@ -63,7 +62,7 @@ impl Limiter {
 
     #[inline]
     pub(crate) fn try_acquire_as(&self, tier: Priority, weight: u32) -> Option<Permit> {
-        self.0.try_take(tier, weight).then(|| Permit(Owner::Sole(self.0.local(), weight)))
+        self.0.try_take(&self.1, tier, weight).then(|| Permit(Owner::Sole(self.0.local(), weight)))
     }
 
     /// A permit for work of this tier, after a wait in the queue if there is one.
@@ -99,7 +98,7 @@ impl Limiter {
 
     /// How many may wait.
     pub(crate) fn room(&self) -> usize {
-        self.0.room()
+        self.1.length
     }
 
     /// Adds the queue to a snapshot, and gives its longest wait.

@@ -7,6 +7,7 @@ mod limiter;
 mod line;
 mod pace;
 mod queue;
+mod rules;
 pub(crate) mod runtime;
 mod settings;
 mod shares;
@@ -16,6 +17,7 @@ pub(crate) use claim::Claim;
 pub(crate) use class::Class;
 pub use limiter::{Limiter, Permit, Slot};
 pub(crate) use pace::{Bucket, Sieve};
+pub use rules::WaitChange;
 pub use settings::{DropPolicy, Queue};
 
 // `slots` and the modules below it import only through here, so that the loom models can compile
@@ -28,5 +30,5 @@ use crate::law::{
 };
 use crate::util::clock::now;
 use crate::{Priority, Reason};
-use queue::Rules;
+use rules::Rules;
 use std::sync::{Mutex, MutexGuard, atomic::AtomicU64};

@@ -8,7 +8,7 @@
 use super::class::{Class, RANKS, rank};
 use super::line::Line;
 use super::shares::{FlowId, Shares};
-use super::{Backlog, DropPolicy, Mean, PATIENCE, Patience, Reason, RouteId};
+use super::{Backlog, DropPolicy, Mean, PATIENCE, Patience, Reason, RouteId, Rules};
 use std::collections::BTreeMap;
 use std::task::Waker;
 
@@ -29,6 +29,9 @@ const BRIEF_WAITERS: f64 = 16.0;
 const CREDIT: f64 = 0.25;
 /// A measured cost is a mean over about this many requests.
 const COSTS: f64 = 64.0;
+/// This many waiters may be all the streams that a connection allows. The queue then looks level, and
+/// grows in the client.
+const MANY_STREAMS: usize = 100;
 /// A cost was mistaken if it was this many times the present one.
 const MISTAKEN: f64 = 4.0;
 /// A request with a deadline is refused by its deadline's layer, which gets this long to do so.
@@ -36,31 +39,12 @@ const GRACE: f64 = 1.0;
 /// Timers and floats round. A wait this close to its bound has reached it.
 const ROUNDING: f64 = 1e-6;
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Rules {
-    pub(super) length: usize,
-    pub(super) max_wait: f64,
-    pub(super) policy: DropPolicy,
-    pub(super) fifo: bool,
-    /// Fits its length and its longest wait to the service, as nobody has chosen them.
-    pub(super) self_sizing: bool,
-}
-
-impl Rules {
-    pub(super) const SELF_SIZING: Self = Self {
-        length: 100_000,
-        max_wait: PATIENCE,
-        policy: DropPolicy::Oldest,
-        fifo: false,
-        self_sizing: true,
-    };
-}
-
 /// How a wait ended: with a slot, or refused.
 pub(super) type Verdict = Result<(), Reason>;
 
 #[derive(Debug)]
 struct Waiter {
+    rules: Rules,
     flow: FlowId,
     serial: u64,
     cost: f64,
@@ -70,6 +54,7 @@ struct Waiter {
     max_wait: f64,
     deadline: Option<f64>,
     brief: bool,
+    is_stream: bool,
     /// Its longest wait is only our guess at its patience.
     is_guessed: bool,
     waker: Option<Waker>,
@@ -78,7 +63,6 @@ struct Waiter {
 
 #[derive(Debug)]
 pub(super) struct Waiters {
-    pub(super) rules: Rules,
     /// While the limit is on trial nobody is refused, and at this time everyone is let in.
     pub(super) trial_until: Option<f64>,
     pub(super) backlog: Backlog,
@@ -89,12 +73,13 @@ pub(super) struct Waiters {
     patience: Patience,
     costs: BTreeMap<RouteId, Mean>,
     serial: u64,
+    /// How many of the waiters are streams.
+    streams: usize,
 }
 
 impl Waiters {
     pub(super) fn new() -> Self {
         Self {
-            rules: Rules::SELF_SIZING,
             trial_until: None,
             backlog: Backlog::default(),
             woken: Vec::new(),
@@ -103,6 +88,7 @@ impl Waiters {
             patience: Patience::default(),
             costs: BTreeMap::new(),
             serial: 0,
+            streams: 0,
         }
     }
 
@@ -126,10 +112,14 @@ impl Waiters {
         self.patience.endure(now, self.longest_wait(now));
     }
 
-    /// Whether the backlog grows, is beyond patience, or has lost requests that are not made up for.
+    /// Whether the backlog grows, is beyond patience, has lost requests that are not made up for, or
+    /// may be growing out of sight.
     pub(super) fn is_behind(&self) -> bool {
         let is_beyond = |key| self.backlog.seconds() > self.patience(self.line.get(key));
-        self.backlog.is_growing() || self.backlog.has_lost() || self.oldest().is_some_and(is_beyond)
+        self.backlog.is_growing()
+            || self.backlog.has_lost()
+            || self.streams >= MANY_STREAMS
+            || self.oldest().is_some_and(is_beyond)
     }
 
     /// A request of this route has held its slot for so long.
@@ -142,17 +132,18 @@ impl Waiters {
     }
 
     /// Gives the newcomer's key, unless it would only wait to be refused.
-    pub(super) fn push(&mut self, class: Class, now: f64) -> Option<usize> {
+    pub(super) fn push(&mut self, rules: Rules, class: Class, now: f64) -> Option<usize> {
         let Class { tier, route, weight, deadline, .. } = class;
         let cost = class.cost.or_else(|| self.costs.get(&route)?.get()).unwrap_or(0.0);
-        let usual = match (self.rules.self_sizing, deadline) {
-            (false, _) => self.rules.max_wait,
-            (true, None) => self.rules.max_wait.max(SLOW_PATIENCE * cost),
+        let usual = match (rules.self_sizing, deadline) {
+            (false, _) => rules.max_wait,
+            (true, None) => rules.max_wait.max(SLOW_PATIENCE * cost),
             (true, Some(deadline)) => deadline + GRACE,
         };
         self.serial += 1;
         let mut waiter = Waiter {
-            flow: (rank(tier), if self.rules.fifo { 0 } else { route }),
+            rules,
+            flow: (rank(tier), if rules.fifo { 0 } else { route }),
             serial: self.serial,
             cost,
             weight,
@@ -160,7 +151,8 @@ impl Waiters {
             max_wait: usual.min(class.max_wait),
             deadline,
             brief: false,
-            is_guessed: self.rules.self_sizing && deadline.is_none() && class.max_wait.is_infinite(),
+            is_stream: class.is_stream,
+            is_guessed: rules.self_sizing && deadline.is_none() && class.max_wait.is_infinite(),
             waker: None,
             verdict: None,
         };
@@ -171,13 +163,14 @@ impl Waiters {
             let wait = BRIEF_WAIT.max(BRIEF_SLOTS * self.backlog.gap());
             let room = BRIEF_WAITERS.max(wait * self.backlog.capacity / cost);
             let flow = self.shares.flow(waiter.flow);
-            if self.rules.self_sizing && flow.brief as f64 >= room {
+            if rules.self_sizing && flow.brief as f64 >= room {
                 self.lose(waiter.flow, cost);
                 return None;
             }
             flow.brief += 1;
             (waiter.brief, waiter.max_wait) = (true, waiter.max_wait.min(wait));
         }
+        self.streams += usize::from(waiter.is_stream);
         let (flow, key) = (waiter.flow, self.line.push(rank(tier), waiter));
         self.shares.push(flow, self.serial, key, CREDIT * self.backlog.capacity);
         Some(key)
@@ -203,7 +196,7 @@ impl Waiters {
             && self.backlog.is_growing()
             && self.backlog.seconds() > patience
             && self.trial_until.is_none()
-            && !self.rules.fifo
+            && !newcomer.rules.fifo
     }
 
     fn lose(&mut self, flow: FlowId, cost: f64) {
@@ -226,14 +219,24 @@ impl Waiters {
         }
     }
 
+    /// Whether one whose body has no room is let in beyond the limit. It is if the limit is of our
+    /// own choosing, and nothing yet shows an overload.
+    pub(super) fn spares_evicted(&self, key: usize) -> bool {
+        self.line.get(key).rules.self_sizing && !self.backlog.has_lost()
+    }
+
+    pub(super) fn extend(&mut self, key: usize) {
+        self.line.get_mut(key).max_wait = f64::INFINITY;
+    }
+
     /// When a waiter that is still in line must look again by itself, if not yet.
     pub(super) fn due(&self, key: usize, now: f64) -> Option<f64> {
         let waiter = self.line.get(key);
         Some(self.trial_until.unwrap_or(waiter.since + waiter.max_wait)).filter(|due| now < due - ROUNDING)
     }
 
-    /// Who is to be served next, with its rank and its weight.
-    pub(super) fn next(&self, now: f64) -> Option<(usize, usize, u32)> {
+    /// Who is to be served next, with its rank, its weight and its rules.
+    pub(super) fn next(&self, now: f64) -> Option<(usize, usize, u32, Rules)> {
         let rank = self.line.ranks().next()?;
         let (oldest, line) = (self.line.lane(rank).oldest?, &self.shares.next()?.line);
         // Its caller must also stay for the answer.
@@ -243,19 +246,20 @@ impl Waiters {
             oldest
         } else {
             let (first, last) = (*line.first_key_value()?.1, *line.last_key_value()?.1);
-            let is_growing = self.backlog.is_growing() && !self.rules.fifo;
+            let is_growing = self.backlog.is_growing() && !self.line.get(first).rules.fifo;
             if is_growing || self.line.get(last).brief { last } else { first }
         };
-        Some((key, rank, self.line.get(key).weight))
+        Some((key, rank, self.line.get(key).weight, self.line.get(key).rules))
     }
 
     /// Who must go now that `newcomer` has joined, if the queue is over its length.
     pub(super) fn victim(&self, newcomer: usize) -> Option<usize> {
-        if self.len() <= self.rules.length {
+        let rules = self.line.get(newcomer).rules;
+        if self.len() <= rules.length {
             return None;
         }
         let lane = self.line.lane(self.line.ranks().next_back()?);
-        match self.rules.policy {
+        match rules.policy {
             DropPolicy::Newest => lane.newest,
             DropPolicy::Random => fastrand::choice(&lane.keys).copied(),
             DropPolicy::LowestPriority if lane.newest == Some(newcomer) => lane.newest,
@@ -280,7 +284,8 @@ impl Waiters {
     /// Takes a waiter out of line, if it is still there, and gives its flow and its cost.
     fn unlink(&mut self, key: usize, served: bool) -> Option<(FlowId, f64)> {
         self.line.unlink(key)?;
-        let Waiter { flow, serial, cost, brief, .. } = *self.line.get(key);
+        let Waiter { flow, serial, cost, brief, is_stream, .. } = *self.line.get(key);
+        self.streams -= usize::from(is_stream);
         self.shares.remove(flow, serial, served.then_some(cost));
         self.shares.flow(flow).brief -= usize::from(brief);
         Some((flow, cost))

@@ -9,9 +9,9 @@
 //! - A slot is counted when it is granted, under the lock, and belongs to the waiter from then on.
 //!   One who leaves without collecting it finds the verdict there and returns the slot.
 
-use super::class::{Class, RANKS, rank};
+use super::class::{Class, rank};
 use super::queue::{Verdict, Waiters};
-use super::{AtomicU64, Front, Mutex, MutexGuard, Priority, Reason, RouteId, Rules, now};
+use super::{AtomicU64, Front, Mutex, MutexGuard, Priority, Reason, RouteId, Rules, WaitChange, now};
 use std::sync::PoisonError;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::task::Waker;
@@ -26,19 +26,14 @@ struct Word(AtomicU64);
 #[derive(Debug)]
 pub(super) struct Slots {
     word: Word,
-    /// How far each tier may fill the limit. Written under the lock.
-    caps: [AtomicU64; RANKS],
-    /// The queue's length, or 0 if there is none.
-    room: AtomicU64,
+    /// Written under the lock.
+    limit: AtomicU64,
     locked: Mutex<Locked>,
 }
 
 #[derive(Debug)]
 struct Locked {
     waiters: Waiters,
-    limit: usize,
-    /// The share of the limit that only critical requests may use.
-    reserve: f64,
     /// Mirrors the flag, to spare the contended word a write.
     flagged: bool,
 }
@@ -83,9 +78,8 @@ impl Slots {
     pub(super) fn new(limit: usize) -> Self {
         let slots = Self {
             word: Word(AtomicU64::new(0)),
-            caps: std::array::from_fn(|_| AtomicU64::new(0)),
-            room: AtomicU64::new(0),
-            locked: Mutex::new(Locked { waiters: Waiters::new(), limit, reserve: 0.0, flagged: false }),
+            limit: AtomicU64::new(0),
+            locked: Mutex::new(Locked { waiters: Waiters::new(), flagged: false }),
         };
         slots.set_limit(limit);
         slots
@@ -97,12 +91,7 @@ impl Slots {
     }
 
     pub(super) fn limit(&self) -> usize {
-        self.caps[0].load(Relaxed) as usize
-    }
-
-    #[inline]
-    pub(super) fn room(&self) -> usize {
-        self.room.load(Relaxed) as usize
+        self.limit.load(Relaxed) as usize
     }
 
     pub(super) fn has_waiters(&self) -> bool {
@@ -127,13 +116,13 @@ impl Slots {
 
     /// Takes `weight` slots if one is free and nobody waits. The flag makes the word exceed any cap.
     #[inline]
-    pub(super) fn try_take(&self, tier: Priority, weight: u32) -> bool {
-        self.take_if_below(rank(tier), weight, u64::MAX)
+    pub(super) fn try_take(&self, rules: &Rules, tier: Priority, weight: u32) -> bool {
+        self.take_if_below(rules, rank(tier), weight, u64::MAX)
     }
 
     #[inline]
-    fn take_if_below(&self, rank: usize, weight: u32, mask: u64) -> bool {
-        let cap = self.caps[rank].load(Relaxed);
+    fn take_if_below(&self, rules: &Rules, rank: usize, weight: u32, mask: u64) -> bool {
+        let cap = rules.cap(self.limit.load(Relaxed), rank);
         let take = |word| (word & mask < cap).then(|| word + u64::from(weight));
         self.word.0.fetch_update(AcqRel, Acquire, take).is_ok()
     }
@@ -156,9 +145,9 @@ impl Slots {
     }
 
     /// Joins the queue and gives a key, to be spent on `poll` or `cancel`.
-    pub(super) fn enqueue(&self, class: Class) -> Result<usize, Reason> {
+    pub(super) fn enqueue(&self, rules: Rules, class: Class) -> Result<usize, Reason> {
         let join = |locked: &mut Locked, now| {
-            let key = locked.waiters.push(class, now).ok_or(Reason::QueueFull)?;
+            let key = locked.waiters.push(rules, class, now).ok_or(Reason::QueueFull)?;
             // A slot may have come free since the caller looked, and then nobody need be dropped.
             self.serve(locked, now);
             if let Some(victim) = locked.waiters.victim(key) {
@@ -182,6 +171,16 @@ impl Slots {
         self.with_queue(look).0
     }
 
+    pub(super) fn change_wait(&self, key: usize, change: WaitChange) {
+        self.with_queue(|Locked { waiters, .. }, _| match change {
+            WaitChange::Extend => waiters.extend(key),
+            WaitChange::Evict if !waiters.spares_evicted(key) => {
+                _ = waiters.settle(key, Err(Reason::QueueFull))
+            }
+            WaitChange::Admit | WaitChange::Evict => self.admit(waiters, key),
+        });
+    }
+
     pub(super) fn cancel(&self, key: usize) {
         if let (Some(weight), _) = self.with_queue(|locked, now| locked.waiters.leave(key, now)) {
             self.release(weight);
@@ -201,39 +200,15 @@ impl Slots {
     }
 
     pub(super) fn steer(&self, Steering { limit, capacity, trial_until }: Steering) -> Woken {
-        self.configure(|locked| {
-            (locked.limit, locked.waiters.backlog.capacity) = (limit, capacity);
+        let steer = |Locked { waiters, .. }: &mut Locked, _| {
+            self.limit.store((limit as u64).min(WAITING - 1), Relaxed);
+            waiters.backlog.capacity = capacity;
             // A waiter's timer is set for the end of the trial, and its own wait may now end sooner.
-            if std::mem::replace(&mut locked.waiters.trial_until, trial_until).is_some()
-                && trial_until.is_none()
-            {
-                locked.waiters.wake_all();
-            }
-        })
-    }
-
-    pub(super) fn set_reserve(&self, share: f64) {
-        self.configure(|locked| locked.reserve = share);
-    }
-
-    pub(super) fn set_rules(&self, rules: Rules) {
-        self.room.store(rules.length as u64, Relaxed);
-        self.configure(|locked| locked.waiters.rules = rules);
-    }
-
-    fn configure(&self, change: impl FnOnce(&mut Locked)) -> Woken {
-        let configure = |locked: &mut Locked, _| {
-            change(locked);
-            let critical = (locked.limit as u64).min(WAITING - 1);
-            let reserved = (critical as f64 * locked.reserve).round() as u64;
-            let important = critical - reserved.min(critical.saturating_sub(1));
-            // A queue puts optional requests last. Without one, they go first by stopping short.
-            let optional = if self.room() == 0 { important - important / 10 } else { important };
-            for (cap, value) in self.caps.iter().zip([critical, important, optional]) {
-                cap.store(value, Relaxed);
+            if std::mem::replace(&mut waiters.trial_until, trial_until).is_some() && trial_until.is_none() {
+                waiters.wake_all();
             }
         };
-        self.with_queue(configure).1
+        self.with_queue(steer).1
     }
 
     /// Gives a waiter its slot, whether or not one is free.
@@ -252,10 +227,10 @@ impl Slots {
     /// Grants what is free, and leaves the flag true to the queue.
     fn serve(&self, locked: &mut Locked, now: f64) {
         self.flag(locked);
-        while let Some((key, rank, weight)) = locked.waiters.next(now) {
+        while let Some((key, rank, weight, rules)) = locked.waiters.next(now) {
             if locked.waiters.due(key, now).is_none() {
                 self.expel(&mut locked.waiters, key, Reason::QueueTimeout);
-            } else if self.take_if_below(rank, weight, !WAITING) {
+            } else if self.take_if_below(&rules, rank, weight, !WAITING) {
                 locked.waiters.settle(key, Ok(()));
             } else {
                 break;

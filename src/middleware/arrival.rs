@@ -8,6 +8,8 @@ use crate::{Head, Priority};
 /// A request at a [`Gate`](crate::Gate).
 pub struct Arrival<'a> {
     pub(super) head: Head<'a>,
+    /// Says whether some of its body may be yet to come.
+    pub(crate) is_uploading: &'a dyn Fn() -> bool,
     pub(super) tier: Priority,
     pub(super) observing: bool,
     pub(super) has_waited: bool,
@@ -76,6 +78,7 @@ impl<'a> Arrival<'a> {
             route: self.route().id,
             deadline: deadline.and_then(|deadline| deadline.seconds_left()),
             max_wait: self.max_wait - waited,
+            is_stream: self.head.version > http::Version::HTTP_11,
             ..self.tier.into()
         }
     }

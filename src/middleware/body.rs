@@ -1,11 +1,14 @@
+use super::cutoff::{self, Cutoff};
 use crate::Permit;
 use crate::observe::Observer;
-use crate::util::{Local, opaque_debug};
+use crate::refusal::remove_reason;
+use crate::util::{Local, is_last, opaque_debug};
 use bytes::{Buf, Bytes};
 use http_body::{Body, Frame, SizeHint};
 use pin_project_lite::pin_project;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
+use tokio::time::Instant;
 
 pin_project! {
     /// The inner service's body, with the slot that it holds, or the body of a refusal.
@@ -14,8 +17,24 @@ pin_project! {
     pub struct ShedBody<B> {
         #[pin]
         content: Content<B>,
-        permit: Option<Permit>,
-        pass: Option<Local<Observer>>,
+        held: Held,
+    }
+}
+
+/// What a body gives back when it ends.
+#[derive(Default)]
+#[expect(dead_code, reason = "they are held to be dropped")]
+pub(super) struct Held {
+    pub(super) permit: Option<Permit>,
+    pub(super) pass: Option<Local<Observer>>,
+    pub(super) cutoff: Option<Box<Cutoff>>,
+}
+
+impl Held {
+    /// The same, to be given back at this time at the latest.
+    #[cold]
+    pub(super) fn until(self, at: Instant) -> Self {
+        Self { cutoff: Some(Box::new(Cutoff::new(at, self))), ..Self::default() }
     }
 }
 
@@ -31,19 +50,19 @@ opaque_debug!(ShedBody<B>);
 
 impl<B> ShedBody<B> {
     #[inline]
-    pub(super) fn holding(body: B, permit: Option<Permit>, pass: Option<Local<Observer>>) -> Self {
-        Self { content: Content::Inner { body }, permit, pass }
+    pub(super) fn holding(body: B, held: Held) -> Self {
+        Self { content: Content::Inner { body }, held }
     }
 
     #[inline]
     pub(super) fn new(body: B) -> Self {
-        Self::holding(body, None, None)
+        Self::holding(body, Held::default())
     }
 
     #[inline]
     pub(super) fn bytes(bytes: Bytes) -> Self {
         let bytes = (!bytes.is_empty()).then(|| Box::new(bytes));
-        Self { content: Content::Own { bytes }, permit: None, pass: None }
+        Self { content: Content::Own { bytes }, held: Held::default() }
     }
 }
 
@@ -54,7 +73,7 @@ impl<B> Default for ShedBody<B> {
     }
 }
 
-impl<B: Body> Body for ShedBody<B> {
+impl<B: Body<Error: 'static>> Body for ShedBody<B> {
     type Data = Bytes;
     type Error = B::Error;
 
@@ -63,17 +82,23 @@ impl<B: Body> Body for ShedBody<B> {
         self: Pin<&mut Self>,
         cx: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, B::Error>>> {
-        let this = self.project();
+        let mut this = self.project();
+        if this.held.cutoff.take_if(|cutoff| cutoff.has_passed(cx)).is_some()
+            && let Some(error) = cutoff::error()
+        {
+            this.content.set(Content::Own { bytes: None });
+            return Poll::Ready(Some(Err(error)));
+        }
         let mut body = match this.content.project() {
             ContentProj::Inner { body } => body,
             ContentProj::Own { bytes } => {
                 return Poll::Ready(bytes.take().map(|bytes| Ok(Frame::data(*bytes))));
             }
         };
-        let frame = ready!(body.as_mut().poll_frame(cx));
-        // hyper may never poll for the final `None`.
-        if !matches!(&frame, Some(Ok(frame)) if frame.is_data() && !body.is_end_stream()) {
-            (*this.permit, *this.pass) = (None, None);
+        let mut frame = ready!(body.as_mut().poll_frame(cx));
+        if is_last(&frame, &*body) {
+            *this.held = Held::default();
+            frame.iter_mut().flatten().filter_map(Frame::trailers_mut).for_each(remove_reason);
         }
         // For `Bytes`, which nearly every body yields, this copies nothing.
         let to_bytes = |mut data: B::Data| data.copy_to_bytes(data.remaining());

@@ -1,11 +1,13 @@
 //! A layer's gate and settings, and the steps that a request takes whether or not it waits.
 
 use super::{Arrival, Decision, Gate};
-use crate::observe::{Mode, Observer, Refused};
+use crate::gates::BodyDeadline;
+use crate::observe::{LAME_DUCK, Mode, Observer, Refused};
 use crate::request::{RouteId, RouteKey, Routed, Unproven};
-use crate::util::{Local, Stripes};
+use crate::upload;
+use crate::util::{Census, Local, Stripes};
 use crate::{Head, Priority, Probes, Reason, Refusals};
-use http::Request;
+use http::{Request, Version};
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use tower_service::Service;
@@ -16,6 +18,8 @@ pub(super) type OnRefusal = dyn Fn(&Refused<'_>) + Send + Sync;
 pub(super) struct Core<G> {
     pub(super) gate: G,
     pub(super) observer: Stripes<Observer>,
+    /// Held by each core that has this observer.
+    pub(super) kin: Arc<()>,
     pub(super) common: Common,
     /// Whether `common` has been changed from its default.
     pub(super) customised: bool,
@@ -41,18 +45,28 @@ pub(super) struct Visit<H> {
     pub(super) route: RouteId,
     pub(super) unproven: Option<Unproven>,
     pub(super) tier: Priority,
+    pub(super) is_http1: bool,
+    /// Boxed, since few requests have one.
+    pub(super) body_deadline: Option<Box<BodyDeadline>>,
 }
 
 impl<G: Gate> Core<G> {
     /// Gives the request its tier, and the first decision on it.
     #[inline(always)]
-    pub(super) fn receive<B>(&self, request: &mut Request<B>, visit: &mut Visit<G::Hold>) -> Decision {
+    pub(super) fn receive<B: 'static>(
+        &self,
+        request: &mut Request<B>,
+        visit: &mut Visit<G::Hold>,
+    ) -> Decision {
         visit.tier = self.label(request);
         if visit.tier == Priority::Exempt {
-            return Decision::Admit;
+            let fails =
+                self.observer.flags().any(LAME_DUCK) && self.common.probes.is_readiness(&Head::of(request));
+            return if fails { Decision::Refuse(Reason::Draining) } else { Decision::Admit };
         }
+        visit.is_http1 = request.version() <= Version::HTTP_11;
         // The pass comes before the mode is read, so a drain that misses one has stopped the other.
-        visit.pass = Some(self.observer.local());
+        visit.pass = Some(self.observer.join());
         self.decide(request, visit, false)
     }
 
@@ -73,16 +87,17 @@ impl<G: Gate> Core<G> {
     }
 
     #[inline(always)]
-    pub(super) fn decide<B>(
+    pub(super) fn decide<B: 'static>(
         &self,
         request: &Request<B>,
         visit: &mut Visit<G::Hold>,
         has_waited: bool,
     ) -> Decision {
         // A request that was taken in before a change of mode still needs its place settled.
-        let mode = if has_waited { Mode::Enforce } else { self.observer.mode() };
+        let mode = if has_waited { Mode::Enforce } else { self.observer.flags().mode() };
         let mut arrival = Arrival {
             head: Head::of(request),
+            is_uploading: &|| upload::is_open(request),
             tier: visit.tier,
             observing: mode == Mode::Observe,
             has_waited,
@@ -116,7 +131,7 @@ impl<G: Gate> Core<G> {
 
     /// Counts a refusal, and says whether it is to be made.
     pub(super) fn enforces<B>(&self, reason: Reason, request: &Request<B>, visit: &Visit<G::Hold>) -> bool {
-        let enforced = reason == Reason::Draining || self.observer.enforcing();
+        let enforced = reason == Reason::Draining || self.observer.flags().is_enforcing();
         self.observer.refused(visit.route, visit.tier, reason, enforced);
         if let Some(callback) = &self.common.on_refusal {
             let route = self.observer.routes.name(visit.route);
@@ -143,7 +158,7 @@ impl<G: Gate> Core<G> {
     pub(super) fn refuses_unready<B>(&self, request: &Request<B>, visit: &Visit<G::Hold>) -> bool {
         self.common.refuse_not_ready
             && visit.pass.is_some()
-            && self.observer.mode() != Mode::Off
+            && self.observer.flags().mode() != Mode::Off
             && self.enforces(Reason::NotReady, request, visit)
     }
 
@@ -154,6 +169,7 @@ impl<G: Gate> Core<G> {
             self.observer.admitted(visit.route, visit.tier);
         }
         self.gate.prepare(&mut visit.hold, request.extensions_mut());
+        visit.body_deadline = BodyDeadline::of_request(request.extensions()).map(Box::new);
     }
 }
 

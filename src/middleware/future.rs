@@ -1,11 +1,14 @@
+use super::body::Held;
 use super::core::{Core, Visit, run};
-use super::{Decision, Ending, Gate, Hold, ShedBody};
-use crate::gates::{Arrived, Deadline, mark_degraded};
+use super::parked::{Parked, Waited};
+use super::{Ending, Gate, Hold, ShedBody};
+use crate::gates::{BodyDeadline, mark_degraded};
 use crate::observe::Observer;
-use crate::refusal::{Protocol, upload};
+use crate::refusal::{Dialect, grpc, remove_reason};
 use crate::util::Local;
-use crate::{Head, Permit, Reason};
-use http::{Request, Response, StatusCode};
+use crate::{Head, Reason, upload};
+use http::header::{CONNECTION, HeaderValue};
+use http::{Request, Response, StatusCode, Version};
 use pin_project_lite::pin_project;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
@@ -31,75 +34,29 @@ pin_project! {
         Running { #[pin] future: F, visit: Visit<G::Hold> },
         // Boxed, so that the requests that never wait need not carry the room for one.
         Parked { parked: Box<Parked<S, G, B>> },
-        Refused { core: Local<Core<G>>, reason: Reason, protocol: Protocol },
+        Refused { core: Local<Core<G>>, reason: Reason, dialect: Dialect, is_http1: bool },
         Failed { error: Box<E> },
         Done,
     }
 }
 
-pub(super) struct Parked<S, G: Gate, B> {
-    core: Local<Core<G>>,
-    inner: S,
-    request: Request<B>,
-    visit: Visit<G::Hold>,
-    /// The gate has admitted it, and it waits only for the inner service.
-    admitted: bool,
-}
-
 impl<F, E, S, G: Gate, B: 'static> State<F, E, S, G, B> {
-    pub(super) fn parked(
-        core: &Local<Core<G>>,
-        inner: S,
-        mut request: Request<B>,
-        visit: Visit<G::Hold>,
-        admitted: bool,
-    ) -> Self {
-        request.extensions_mut().get_or_insert_with(Arrived::now);
-        Self::Parked { parked: Box::new(Parked { core: core.clone(), inner, request, visit, admitted }) }
-    }
-
     #[inline(always)]
     pub(super) fn refused(core: &Local<Core<G>>, reason: Reason, request: Request<B>) -> Self {
-        let protocol = Protocol::of(request.headers());
-        if upload::is_under_way(&request) {
-            upload::discard(request);
-        }
-        Self::Refused { core: core.clone(), reason, protocol }
+        let head = Head::of(&request);
+        let is_http1 = head.version <= Version::HTTP_11;
+        let dialect = if reason == Reason::DeadlineExceeded {
+            Dialect::for_deadline(&head)
+        } else {
+            Dialect::of(&head)
+        };
+        upload::discard(request);
+        Self::Refused { core: core.clone(), reason, dialect, is_http1 }
     }
-}
 
-/// How a wait ended.
-enum Waited<E> {
-    Start,
-    Refuse(Reason),
-    Fail(E),
-}
-
-impl<S: Service<Request<B>>, G: Gate, B: 'static> Parked<S, G, B> {
-    fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Waited<S::Error>> {
-        let Self { core, inner, request, visit, admitted } = self;
-        loop {
-            // A deadline layer further out polls us when its timer fires, so none is needed here.
-            let expired = visit.hold.poll_expired(cx).is_ready() || Deadline::binds(&Head::of(request));
-            if expired && visit.pass.is_some() && core.enforces(Reason::DeadlineExceeded, request, visit) {
-                return Poll::Ready(Waited::Refuse(Reason::DeadlineExceeded));
-            }
-            if *admitted {
-                return match core.poll_inner(inner, cx) {
-                    Poll::Ready(ready) => Poll::Ready(ready.map_or_else(Waited::Fail, |()| Waited::Start)),
-                    Poll::Pending if core.observer.enforcing() && core.refuses_unready(request, visit) => {
-                        Poll::Ready(Waited::Refuse(Reason::NotReady))
-                    }
-                    Poll::Pending => Poll::Pending,
-                };
-            }
-            ready!(visit.hold.poll_wait(cx));
-            match core.decide(request, visit, true) {
-                Decision::Admit => *admitted = true,
-                Decision::Wait => {}
-                Decision::Refuse(reason) => return Poll::Ready(Waited::Refuse(reason)),
-            }
-        }
+    pub(super) fn failed(error: Box<E>, mut visit: Visit<G::Hold>) -> Self {
+        visit.hold.fail();
+        Self::Failed { error }
     }
 }
 
@@ -112,14 +69,19 @@ impl<S: Service<Request<B>>, G: Gate, B: 'static> ResponseFuture<S, G, B> {
         let StateProj::Parked { parked } = state.as_mut().project() else { return Poll::Ready(()) };
         let waited = ready!(parked.poll(cx));
         if let StateOwned::Parked { parked } = state.as_mut().project_replace(State::Done) {
-            let Parked { core, mut inner, mut request, mut visit, .. } = *parked;
+            let Parked { core, mut inner, request, mut visit, read_ahead, .. } = *parked;
             state.set(match waited {
                 Waited::Start => {
+                    let mut request = read_ahead.restore(request);
+                    // A request with a deadline always comes this way.
+                    if let Some(listener) = visit.hold.upload_listener() {
+                        request = upload::report_end(request, listener);
+                    }
                     core.admit(&mut request, &mut visit);
                     State::Running { future: run!(G, visit, inner.call(request)), visit }
                 }
                 Waited::Refuse(reason) => State::refused(&core, reason, request),
-                Waited::Fail(error) => State::Failed { error: Box::new(error) },
+                Waited::Fail(error) => State::failed(Box::new(error), visit),
             });
         }
         Poll::Ready(())
@@ -129,8 +91,10 @@ impl<S: Service<Request<B>>, G: Gate, B: 'static> ResponseFuture<S, G, B> {
     #[inline(never)]
     fn turned_away<ResBody>(self: Pin<&mut Self>) -> Result<Response<ShedBody<ResBody>>, S::Error> {
         match self.project().state.project_replace(State::Done) {
-            StateOwned::Refused { core, reason, protocol } => {
-                Ok(core.common.refusals.render(reason, protocol).map(ShedBody::bytes))
+            StateOwned::Refused { core, reason, dialect, is_http1 } => {
+                let mut response = core.common.refusals.render(reason, dialect);
+                close_if_leaving(&core.observer, is_http1, &mut response);
+                Ok(response.map(ShedBody::bytes))
             }
             StateOwned::Failed { error } => Err(*error),
             _ => panic!("ResponseFuture polled after completion"),
@@ -157,12 +121,18 @@ where
         };
         let mut polled = run!(G, visit, future.poll(cx));
         // The response is looked at where it lies, because each move of it is a large copy.
-        let (permit, pass) = match &mut polled {
+        let held = match &mut polled {
             Poll::Ready(Ok(response)) => visit.finish(response),
-            Poll::Ready(Err(_)) => (None, None),
+            Poll::Ready(Err(_)) => {
+                visit.hold.fail();
+                Held::default()
+            }
             Poll::Pending => {
-                let reply = ready!(visit.hold.poll_expired(cx));
-                visit.pass.iter().for_each(|observer| observer.cancelled());
+                let mut reply = ready!(visit.hold.poll_expired(cx));
+                if let Some(observer) = &visit.pass {
+                    observer.cancelled();
+                    close_if_leaving(observer, visit.is_http1, &mut reply);
+                }
                 state.set(State::Done);
                 return Poll::Ready(Ok(reply.map(ShedBody::bytes)));
             }
@@ -171,7 +141,7 @@ where
         match polled {
             Poll::Ready(Ok(response)) => {
                 let (head, body) = response.into_parts();
-                Poll::Ready(Ok(Response::from_parts(head, ShedBody::holding(body, permit, pass))))
+                Poll::Ready(Ok(Response::from_parts(head, ShedBody::holding(body, held))))
             }
             Poll::Ready(Err(error)) => Poll::Ready(Err(error)),
             Poll::Pending => Poll::Pending,
@@ -182,8 +152,11 @@ where
 impl<H: Hold> Visit<H> {
     /// Notes the response head, and gives what its body is to hold.
     #[inline(always)]
-    fn finish<B>(&mut self, response: &mut Response<B>) -> (Option<Permit>, Option<Local<Observer>>) {
+    fn finish<B>(&mut self, response: &mut Response<B>) -> Held {
         let (status, is_refusal) = (response.status(), response.extensions().get::<Reason>().is_some());
+        if !is_refusal {
+            remove_reason(response.headers_mut());
+        }
         let mut ending = Ending { status, headers: response.headers_mut(), is_refusal, degraded: false };
         let permit = self.hold.finish(&mut ending);
         if let Some(observer) = &self.pass {
@@ -196,8 +169,24 @@ impl<H: Hold> Visit<H> {
             {
                 observer.routes.enter(key);
             }
+            close_if_leaving(observer, self.is_http1, response);
         }
-        (permit, self.pass.take())
+        let held = Held { permit, pass: self.pass.take(), cutoff: None };
+        match BodyDeadline::of_response(self.body_deadline.as_deref(), response.extensions_mut()) {
+            Some(BodyDeadline(at)) => held.until(at),
+            None => held,
+        }
+    }
+}
+
+/// A kept connection would bring its next request here too. HTTP/2 has no such header.
+#[inline]
+fn close_if_leaving<B>(observer: &Observer, is_http1: bool, response: &mut Response<B>) {
+    if observer.flags().closes_connections()
+        && is_http1
+        && response.status() != StatusCode::SWITCHING_PROTOCOLS
+    {
+        response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
     }
 }
 
@@ -205,8 +194,8 @@ impl<H: Hold> Visit<H> {
 fn route_exists(ending: &Ending<'_>, is_grpc: bool) -> bool {
     ending.status < StatusCode::MULTIPLE_CHOICES
         && !ending.is_refusal
-        && (!is_grpc || Protocol::of(ending.headers) != Protocol::Http)
-        && Protocol::error_code(ending.headers).is_none()
+        && (!is_grpc || grpc::is_grpc(ending.headers))
+        && grpc::error_code(ending.headers).is_none()
 }
 
 impl<S: Service<Request<B>>, G: Gate, B> std::fmt::Debug for ResponseFuture<S, G, B> {

@@ -1,8 +1,11 @@
 use super::Arrival;
+use crate::limit::WaitChange;
 use crate::{Head, Permit, Priority, Reason, Setting, Snapshot};
 use bytes::Bytes;
 use http::{Extensions, HeaderMap, Response, StatusCode};
 use std::task::{Context, Poll};
+use tokio::sync::oneshot;
+use tokio::time::Instant;
 
 /// A gate's answer to one request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,6 +71,12 @@ pub trait Gate: Clone + Send + Sync + 'static {
     #[inline]
     fn prepare(&self, _hold: &mut Self::Hold, _extensions: &mut Extensions) {}
 
+    /// A copy for a layer that a setter has made from a clone. Copy whatever [`apply`](Self::apply)
+    /// changes, so that the two layers can be set apart.
+    fn fork(&self) -> Self {
+        self.clone()
+    }
+
     /// Adds its readings to a snapshot.
     fn report(&self, _snapshot: &mut Snapshot) {}
 
@@ -82,10 +91,23 @@ pub trait Gate: Clone + Send + Sync + 'static {
 /// It is dropped on every way out: at the response head, on a refusal, an error or a panic, and
 /// when the caller goes away. So whatever must be given back belongs in its `Drop`.
 pub trait Hold: Default + Send + 'static {
-    /// Ready when the gate should be asked again after [`Decision::Wait`].
+    /// Ready when the gate should be asked again after [`Decision::Wait`]. If this is always ready,
+    /// a gate that keeps saying `Wait` is asked every few milliseconds.
     #[inline]
     fn poll_wait(&mut self, _cx: &mut Context<'_>) -> Poll<()> {
         Poll::Ready(())
+    }
+
+    /// Ends or lengthens the wait.
+    #[doc(hidden)]
+    #[inline]
+    fn change_wait(&mut self, _change: WaitChange) {}
+
+    /// Where to send the time at which the request's body ends, if that matters.
+    #[doc(hidden)]
+    #[inline]
+    fn upload_listener(&mut self) -> Option<oneshot::Sender<Instant>> {
+        None
     }
 
     /// Ready when the request's time is up, with the reply for one that is running. One that is
@@ -105,6 +127,10 @@ pub trait Hold: Default + Send + 'static {
     #[doc(hidden)]
     #[inline]
     fn after_work(&mut self) {}
+
+    /// The inner service has returned an error instead of a response.
+    #[inline]
+    fn fail(&mut self) {}
 
     /// The inner service has answered. A permit that is returned is kept until the body ends.
     #[inline]

@@ -12,6 +12,11 @@ use tower_layer::Layer;
 ///
 /// One value is one limit: its state is shared by every clone and by every service that it wraps,
 /// however often axum or tonic applies it. Making one needs no runtime.
+///
+/// A setter changes only the value that it returns. So one that is called on a clone gives a layer
+/// with its own handle, counts and adaptive limit, though a fixed limit's slots stay shared. The
+/// exceptions are `refusals`, `probes`, `route_key`, `on_refusal` and `refuse_when_not_ready`, after
+/// which the two still share all of those.
 #[derive(Clone)]
 #[must_use = "a layer does nothing until it is added to a service"]
 pub struct GateLayer<G>(Stripes<Core<G>>);
@@ -37,7 +42,13 @@ impl<G: Gate> GateLayer<G> {
     /// A layer for your own gate.
     pub fn from_gate(gate: G) -> Self {
         let observer = Stripes::new(Observer::new(G::NAME, Arc::new(gate.clone())));
-        Self(Stripes::new(Core { gate, observer, common: Common::default(), customised: false }))
+        Self(Stripes::new(Core {
+            gate,
+            observer,
+            kin: Arc::default(),
+            common: Common::default(),
+            customised: false,
+        }))
     }
 
     /// A handle for watching and steering this layer.
@@ -50,14 +61,23 @@ impl<G: Gate> GateLayer<G> {
 
     /// Names the layer in snapshots, metrics and logs. Two layers of one kind each need a name.
     pub fn name(self, name: &'static str) -> Self {
-        self.0.observer.set_name(name);
-        self.common(|_| ())
+        let layer = self.unshared();
+        layer.0.observer.set_name(name);
+        layer.common(|_| ())
     }
 
     /// Counts what it would refuse, and admits everything. A [`Handle`] can change this later.
     pub fn observe_only(self) -> Self {
-        self.handle().set_observe_only(true);
-        self.common(|_| ())
+        let layer = self.unshared();
+        layer.handle().set_observe_only(true);
+        layer.common(|_| ())
+    }
+
+    /// Starts it switched on or off, as your configuration says. A [`Handle`] can change this later.
+    pub fn enabled(self, enabled: bool) -> Self {
+        let layer = self.unshared();
+        Handle(layer.0.observer.clone()).set_enabled(enabled);
+        layer.common(|_| ())
     }
 
     /// How refusals are worded.
@@ -99,6 +119,21 @@ impl<G: Gate> GateLayer<G> {
         Self(Stripes::new(core))
     }
 
+    /// Whether another layer or a service has the same state. Handles do not count.
+    pub(crate) fn is_shared(&self) -> bool {
+        !self.0.is_unique() || Arc::strong_count(&self.0.kin) > 1
+    }
+
+    /// This layer if it is not shared, so that handles taken earlier go on working. Otherwise a copy.
+    fn unshared(self) -> Self {
+        if !self.is_shared() {
+            return self;
+        }
+        let gate = self.0.gate.fork();
+        let observer = Stripes::new(self.0.observer.fork(Arc::new(gate.clone())));
+        Self(Stripes::new(Core { gate, observer, kin: Arc::default(), ..Core::clone(&self.0) }))
+    }
+
     pub(crate) fn gate(&self) -> &G {
         &self.0.gate
     }
@@ -108,7 +143,7 @@ impl<G: Gate> GateLayer<G> {
     }
 
     pub(crate) fn with_gate(self, change: impl FnOnce(&mut G)) -> Self {
-        let mut core = Core::clone(&self.0);
+        let mut core = Core::clone(&self.unshared().0);
         change(&mut core.gate);
         core.observer.set_gate(Arc::new(core.gate.clone()));
         Self(Stripes::new(core))
@@ -117,8 +152,9 @@ impl<G: Gate> GateLayer<G> {
     /// Applies a setting that a handle could also change.
     #[track_caller]
     pub(crate) fn with_setting(self, setting: Setting<'_>) -> Self {
-        or_panic(self.0.observer.apply(setting));
-        self
+        let layer = self.unshared();
+        or_panic(layer.0.observer.apply(setting));
+        layer
     }
 
     /// The gate alone, to become a part of another layer, whose common settings then apply.
@@ -130,6 +166,6 @@ impl<G: Gate> GateLayer<G> {
              and not on its `{}` part",
             G::NAME
         );
-        self.0.gate.clone()
+        self.unshared().0.gate.clone()
     }
 }

@@ -3,11 +3,13 @@
 mod arrival;
 mod body;
 mod core;
+mod cutoff;
 mod fallback;
 mod future;
 mod gate;
 mod layer;
 pub(crate) mod order;
+mod parked;
 mod service;
 
 pub use arrival::Arrival;

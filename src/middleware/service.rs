@@ -1,5 +1,6 @@
 use super::core::{Core, Visit, run};
 use super::future::{ResponseFuture, State};
+use super::parked::Parked;
 use super::{Decision, Gate, Hold, ShedBody};
 use crate::Reason;
 use crate::util::{Local, Stripes, opaque_debug};
@@ -93,17 +94,19 @@ impl<S: Clone, G: Gate> Shed<S, G> {
         S: Service<Request<B>>,
     {
         let state = match obstacle {
-            Obstacle::Wait => State::parked(&self.core, self.inner.clone(), request, visit, false),
+            Obstacle::Wait => {
+                State::Parked { parked: Parked::new(&self.core, self.inner.clone(), request, visit, false) }
+            }
             Obstacle::NotReady => {
                 // This copy may now have a place in some queue of its own, which must not stay here.
                 let fresh = self.inner.clone();
                 let polled = std::mem::replace(&mut self.inner, fresh);
                 match self.core.refuses_unready(&request, &visit) {
                     true => State::refused(&self.core, Reason::NotReady, request),
-                    false => State::parked(&self.core, polled, request, visit, true),
+                    false => State::Parked { parked: Parked::new(&self.core, polled, request, visit, true) },
                 }
             }
-            Obstacle::Failed(error) => State::Failed { error },
+            Obstacle::Failed(error) => State::failed(error, visit),
         };
         ResponseFuture { state }
     }

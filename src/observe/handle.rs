@@ -1,6 +1,7 @@
 use super::Snapshot;
-use super::observer::{DRAINING, OBSERVE, OFF, Observer};
-use crate::util::Stripes;
+use super::observer::Observer;
+use super::switches::{CLOSING, DRAINING, LAME_DUCK, OBSERVE, OFF};
+use crate::util::{Census, Stripes};
 use crate::{Setting, SettingError};
 use std::time::Duration;
 
@@ -36,33 +37,82 @@ impl Handle {
         self.0.apply(setting)
     }
 
-    /// Counts what would be refused and admits everything, or goes back to refusing.
+    /// Counts what would be refused and admits everything, waiters included, or goes back to refusing.
     pub fn set_observe_only(&self, observe_only: bool) {
-        self.0.set_flag(OBSERVE, observe_only);
+        self.0.switch(OBSERVE, observe_only);
     }
 
-    /// The off switch. A layer that is off admits everything, and still labels, counts and drains.
+    /// The off switch. A layer that is off admits everything, waiters included, and still labels,
+    /// counts and drains.
     pub fn set_enabled(&self, enabled: bool) {
-        self.0.set_flag(OFF, !enabled);
+        self.0.switch(OFF, !enabled);
+    }
+
+    /// Stops a server without failing a request. Give this to axum's `with_graceful_shutdown` or to
+    /// tonic's `serve_with_shutdown`.
+    ///
+    /// After the `signal`, the layer is a [lame duck](Self::lame_duck) for the `notice`, which should
+    /// be as long as your balancer takes to stop sending. Then [`closing`](Self::closing) resolves,
+    /// and so does this. The server stops listening, and finishes the requests that it has.
+    ///
+    /// ```no_run
+    /// # async fn serve(listener: tokio::net::TcpListener, app: axum::Router) -> std::io::Result<()> {
+    /// use std::time::Duration;
+    ///
+    /// let shed = tower_shed::ShedLayer::new();
+    /// let stop = shed.handle().shutdown(tokio::signal::ctrl_c(), Duration::from_secs(5));
+    /// axum::serve(listener, app.layer(shed)).with_graceful_shutdown(stop).await
+    /// # }
+    /// ```
+    pub fn shutdown<F: Future>(&self, signal: F, notice: Duration) -> impl Future<Output = ()> + use<F> {
+        let handle = self.clone();
+        async move {
+            signal.await;
+            handle.lame_duck();
+            tokio::time::sleep(notice).await;
+            handle.0.switch(CLOSING, true);
+        }
+    }
+
+    /// Asks callers to go elsewhere, and serves those that still come.
+    ///
+    /// [Readiness probes](crate::Probes::readiness) are refused with `draining`, and HTTP/1 responses
+    /// say `Connection: close`.
+    pub fn lame_duck(&self) {
+        self.0.switch(LAME_DUCK, true);
+    }
+
+    /// Resolves when long streams should end: at a [`drain`](Self::drain), or once the notice of a
+    /// [`shutdown`](Self::shutdown) is over.
+    pub fn closing(&self) -> impl Future<Output = ()> + Send + use<> {
+        let observer = self.0.clone();
+        async move {
+            while let switched = observer.switched()
+                && !observer.flags().any(CLOSING)
+            {
+                switched.await;
+            }
+        }
     }
 
     /// Refuses new requests with `draining` from this call on, and resolves when the last one has
     /// ended, body and kept slots included.
     ///
-    /// Requests that already wait are still served, and so are probes. Put a timeout around it if
-    /// you have streams that never end.
+    /// Requests that already wait are served in their turn, however long that takes, and probes are
+    /// served too. HTTP/1 responses say `Connection: close`. Streams that never end should watch
+    /// [`closing`](Self::closing), or else put a timeout around this.
     pub fn drain(&self) -> impl Future<Output = ()> + Send + use<> {
-        self.0.set_flag(DRAINING, true);
+        self.0.switch(DRAINING | CLOSING, true);
         let observer = self.0.clone();
         async move {
-            while observer.readings().in_flight > 0 || observer.locals() > 0 {
+            while observer.readings().in_flight > 0 || observer.count() > 0 {
                 tokio::time::sleep(DRAIN_CHECK).await;
             }
         }
     }
 
-    /// Admits requests again after [`drain`](Self::drain).
+    /// Undoes [`lame_duck`](Self::lame_duck) and [`drain`](Self::drain).
     pub fn resume(&self) {
-        self.0.set_flag(DRAINING, false);
+        self.0.switch(DRAINING | LAME_DUCK | CLOSING, false);
     }
 }

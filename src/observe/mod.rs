@@ -8,8 +8,13 @@ mod log;
 mod metrics;
 mod observer;
 mod snapshot;
+mod switches;
 
 pub use handle::Handle;
 pub use observer::Refused;
-pub(crate) use observer::{Inspect, Mode, Observer};
+pub(crate) use observer::{Inspect, Observer};
 pub use snapshot::{Counts, RouteSnapshot, Snapshot};
+pub(crate) use switches::{Flags, LAME_DUCK, Mode};
+
+// The switches import only through here, so that the loom models can compile them too.
+use std::sync::atomic::AtomicU8;

@@ -1,15 +1,12 @@
 use super::Snapshot;
 use super::counts::Tally;
+use super::switches::{DRAINING, Flags, LAME_DUCK, OBSERVE, OFF, Switches};
 use crate::request::{RouteId, Routes};
-use crate::util::{Stripes, lock};
+use crate::util::{Census, Stripes, lock};
 use crate::{Gate, Head, Priority, Reason, Setting, SettingError};
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, fence};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
-
-pub(super) const OBSERVE: u8 = 1;
-pub(super) const OFF: u8 = 2;
-pub(super) const DRAINING: u8 = 4;
+use tokio::sync::{Notify, futures::OwnedNotified};
 
 /// A refusal, as [`on_refusal`](crate::GateLayer::on_refusal) sees it.
 #[derive(Debug)]
@@ -25,14 +22,6 @@ pub struct Refused<'a> {
     pub head: Head<'a>,
     /// `false` if the layer only observes, and the request was admitted.
     pub enforced: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Mode {
-    Enforce,
-    Observe,
-    Off,
-    Draining,
 }
 
 /// The part of [`Gate`] that a handle needs, without the gate's type.
@@ -54,7 +43,8 @@ impl<G: Gate> Inspect for G {
 /// What a layer shares with its handles. Each request in flight holds one local reference to it.
 pub(crate) struct Observer {
     pub(crate) routes: Routes,
-    flags: AtomicU8,
+    switches: Switches,
+    switched: Arc<Notify>,
     wants_routes: AtomicBool,
     has_handle: AtomicBool,
     tally: Tally,
@@ -71,7 +61,8 @@ impl Observer {
     pub(crate) fn new(name: &'static str, gate: Arc<dyn Inspect>) -> Self {
         Self {
             routes: Routes::default(),
-            flags: AtomicU8::new(0),
+            switches: Switches::default(),
+            switched: Arc::default(),
             wants_routes: AtomicBool::new(cfg!(feature = "metrics")),
             has_handle: AtomicBool::new(false),
             tally: Tally::default(),
@@ -83,6 +74,14 @@ impl Observer {
             #[cfg(feature = "metrics")]
             publisher: Default::default(),
         }
+    }
+
+    /// One with the same name and switches, and counts of its own.
+    pub(crate) fn fork(&self, gate: Arc<dyn Inspect>) -> Self {
+        let fork = Self::new(self.name(), gate);
+        fork.switches.set(self.flags().0, true);
+        fork.wants_routes.store(self.wants_routes(), Relaxed);
+        fork
     }
 
     pub(super) fn name(&self) -> &'static str {
@@ -110,26 +109,19 @@ impl Observer {
         }
     }
 
-    pub(super) fn set_flag(&self, flag: u8, on: bool) {
-        match on {
-            true => self.flags.fetch_or(flag, SeqCst),
-            false => self.flags.fetch_and(!flag, SeqCst),
-        };
+    pub(super) fn switch(&self, flags: u8, on: bool) {
+        self.switches.set(flags, on);
+        self.switched.notify_waiters();
     }
 
     #[inline]
-    pub(crate) fn mode(&self) -> Mode {
-        match self.flags.load(SeqCst) {
-            0 => Mode::Enforce,
-            OBSERVE => Mode::Observe,
-            DRAINING.. => Mode::Draining,
-            _ => Mode::Off,
-        }
+    pub(crate) fn flags(&self) -> Flags {
+        self.switches.get()
     }
 
-    #[inline]
-    pub(crate) fn enforcing(&self) -> bool {
-        self.flags.load(Relaxed) & (OBSERVE | OFF) == 0
+    /// Resolves at the next change of the switches.
+    pub(crate) fn switched(&self) -> OwnedNotified {
+        self.switched.clone().notified_owned()
     }
 
     /// Looking up the route has a cost, which is paid only if someone can read the result.
@@ -197,18 +189,18 @@ impl Stripes<Observer> {
 
     /// A snapshot without the counts, which take longer to gather.
     pub(super) fn readings(&self) -> Snapshot {
-        fence(SeqCst);
-        let flags = self.flags.load(Relaxed);
+        let flags = self.flags();
         let mut snapshot = Snapshot {
             layer: self.name(),
-            enabled: flags & OFF == 0,
-            observe_only: flags & OBSERVE != 0,
-            draining: flags & DRAINING != 0,
+            enabled: !flags.any(OFF),
+            observe_only: flags.any(OBSERVE),
+            lame_duck: flags.any(LAME_DUCK),
+            draining: flags.any(DRAINING),
             cancelled: self.cancelled.load(Relaxed),
             ..Snapshot::default()
         };
         self.gate().report(&mut snapshot);
-        snapshot.in_flight = snapshot.in_flight.max(self.locals().saturating_sub(snapshot.queued));
+        snapshot.in_flight = snapshot.in_flight.max(self.count().saturating_sub(snapshot.queued));
         snapshot
     }
 

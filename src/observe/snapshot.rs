@@ -16,6 +16,8 @@ pub struct Snapshot {
     pub enabled: bool,
     /// Whether it only counts what it would refuse.
     pub observe_only: bool,
+    /// Whether it fails readiness, in order to stop.
+    pub lame_duck: bool,
     /// Whether it refuses all new requests.
     pub draining: bool,
     /// Admitted requests whose response has not ended, and slots that handlers have kept.

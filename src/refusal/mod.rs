@@ -1,11 +1,11 @@
 //! Why a request was refused, and how the caller is told.
 
-mod grpc;
+mod dialect;
+pub(crate) mod grpc;
 mod reason;
 mod reply;
-pub(crate) mod upload;
 
-pub(crate) use grpc::Protocol;
+pub(crate) use dialect::Dialect;
 pub use reason::Reason;
 pub use reply::Refusals;
-pub(crate) use reply::overran;
+pub(crate) use reply::{overran, remove_reason};

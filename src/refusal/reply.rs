@@ -1,9 +1,9 @@
-use super::{Protocol, Reason, grpc};
+use super::{Dialect, Reason, grpc};
 use crate::setting::{or_panic, require, share};
 use crate::util::opaque_debug;
 use bytes::Bytes;
 use http::header::{CACHE_CONTROL, RETRY_AFTER};
-use http::{HeaderName, HeaderValue, Response, StatusCode};
+use http::{HeaderMap, HeaderName, HeaderValue, Response, StatusCode};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -111,7 +111,8 @@ impl Refusals {
 
     /// Builds the whole HTTP response, status included, from the reason and the `Retry-After`.
     ///
-    /// The three standard headers are added where it lacks them. gRPC replies are not affected.
+    /// The three standard headers are added where it lacks them. gRPC replies are not affected, and
+    /// nor is a Connect caller's `deadline_exceeded`.
     pub fn respond_with<B: Into<Bytes>>(
         mut self,
         respond: impl Fn(Reason, Duration) -> Response<B> + Send + Sync + 'static,
@@ -143,24 +144,24 @@ impl Refusals {
     }
 
     #[inline]
-    pub(crate) fn render(&self, reason: Reason, protocol: Protocol) -> Response<Bytes> {
+    pub(crate) fn render(&self, reason: Reason, dialect: Dialect) -> Response<Bytes> {
         let wait = self.jittered(self.retry_after.unwrap_or(reason.retry_after()));
         let expired = reason == Reason::DeadlineExceeded;
-        let mut response = match (protocol, &self.respond) {
-            (Protocol::Http, _) if self.optional_no_content && reason == Reason::LowPriority => {
+        let mut response = match (dialect, &self.respond) {
+            (Dialect::Http, _) if self.optional_no_content && reason == Reason::LowPriority => {
                 empty(StatusCode::NO_CONTENT)
             }
-            (Protocol::Http, Some(respond)) => respond(reason, Duration::from_secs(wait.into())),
-            (Protocol::Http, None) => empty(self.status),
-            _ if expired => protocol.trailers_only(grpc::DEADLINE_EXCEEDED, reason.as_str()),
-            _ => {
-                let mut response = protocol.trailers_only(self.grpc_code, reason.as_str());
+            (Dialect::Http, Some(respond)) => respond(reason, Duration::from_secs(wait.into())),
+            (Dialect::Http, None) => empty(self.status),
+            (Dialect::Grpc(content_type), _) if !expired => {
+                let mut response = grpc::trailers_only(content_type, self.grpc_code, reason.as_str());
                 if let Some(base) = self.grpc_pushback {
                     let millis = self.jittered(base.as_millis() as u32);
                     response.headers_mut().insert(PUSHBACK, millis.into());
                 }
                 response
             }
+            (dialect, _) => dialect.deadline_exceeded(self.status, reason.as_str()),
         };
         let headers = response.headers_mut();
         let is_bare = headers.is_empty();
@@ -182,14 +183,21 @@ impl Refusals {
 
 /// The reply to a request whose deadline passed while it ran. It may have had effects, so this is
 /// no refusal: it has no reason and invites no retry.
-pub(crate) fn overran(protocol: Protocol) -> Response<Bytes> {
-    let mut response = match protocol {
-        Protocol::Http => empty(StatusCode::GATEWAY_TIMEOUT),
-        _ => protocol.trailers_only(grpc::DEADLINE_EXCEEDED, "deadline passed while running"),
-    };
+pub(crate) fn overran(dialect: Dialect) -> Response<Bytes> {
+    let mut response =
+        dialect.deadline_exceeded(StatusCode::GATEWAY_TIMEOUT, "deadline passed while running");
     response.headers_mut().insert(EXPIRED, TRUE);
     response.headers_mut().insert(CACHE_CONTROL, NO_STORE);
     response
+}
+
+/// The reason promises that no handler ran, so a handler may not pass on another service's.
+#[inline]
+pub(crate) fn remove_reason(headers: &mut HeaderMap) {
+    // A pass over a few names costs less than hashing ours.
+    if headers.keys().any(|name| name == REASON) {
+        headers.remove(REASON);
+    }
 }
 
 fn empty(status: StatusCode) -> Response<Bytes> {

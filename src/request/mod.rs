@@ -1,13 +1,13 @@
 //! What a gate can know of a request: its head, its tier, its route, and whether it is a probe.
 
-mod dots;
 mod head;
 mod priority;
 mod probes;
 mod routes;
+mod spelling;
 
-pub(crate) use dots::climbs;
 pub use head::Head;
 pub use priority::Priority;
 pub use probes::Probes;
 pub(crate) use routes::{PerRoute, RouteId, RouteKey, Routed, Routes, Unproven};
+pub(crate) use spelling::Plain;

@@ -1,5 +1,5 @@
 use super::Head;
-use crate::refusal::Protocol;
+use crate::refusal::grpc::is_grpc;
 use crate::setting::{self, or_panic};
 use http::Method;
 
@@ -17,6 +17,7 @@ const USUAL: [&str; 12] = [
     "/grpc.health.v1.Health/Check",
     "/grpc.health.v1.Health/Watch",
 ];
+const READINESS: [&str; 4] = ["/ready", "/readyz", "/health/ready", "/grpc.health.v1.Health/Check"];
 
 /// The paths that are never shed, because a killed or blind replica makes overload worse.
 ///
@@ -34,6 +35,8 @@ const USUAL: [&str; 12] = [
 #[must_use]
 pub struct Probes {
     paths: Vec<Box<str>>,
+    /// Those of them that ask for readiness, besides the usual ones.
+    readiness: Vec<Box<str>>,
     /// Bit `n` is set if some path has that signature, which rules out most requests at a glance.
     signatures: u64,
 }
@@ -49,6 +52,11 @@ fn signature(path: &str) -> u64 {
     1 << ((path.len() * 11 + usize::from(path.bytes().next_back().unwrap_or(0))) % 64)
 }
 
+/// Whether it is of the form `/package.Service/Method`.
+fn is_grpc_method(path: &str) -> bool {
+    path[1..].split_once('/').is_some_and(|(service, method)| service.contains('.') && !method.contains('/'))
+}
+
 impl Probes {
     /// The default list.
     pub fn new() -> Self {
@@ -57,7 +65,7 @@ impl Probes {
 
     /// An empty list.
     pub fn none() -> Self {
-        Self { paths: Vec::new(), signatures: 0 }
+        Self { paths: Vec::new(), readiness: Vec::new(), signatures: 0 }
     }
 
     /// Adds a path.
@@ -71,6 +79,22 @@ impl Probes {
         self
     }
 
+    /// Adds a path that fails once the layer is a [lame duck](crate::Handle::lame_duck). `/ready`,
+    /// `/readyz`, `/health/ready` and gRPC health's `Check` do so already.
+    ///
+    /// # Panics
+    /// Unless it is a literal path that starts with `/`.
+    #[track_caller]
+    pub fn readiness(mut self, path: &str) -> Self {
+        self.readiness.push(path.into());
+        self.path(path)
+    }
+
+    /// Whether a probe asks for readiness.
+    pub(crate) fn is_readiness(&self, head: &Head<'_>) -> bool {
+        READINESS.contains(&head.path()) || self.readiness.iter().any(|path| **path == *head.path())
+    }
+
     #[inline]
     pub(crate) fn matches(&self, head: &Head<'_>) -> bool {
         let path = head.path();
@@ -81,8 +105,7 @@ impl Probes {
         self.paths.iter().any(|probe| **probe == *path)
             && match *head.method {
                 Method::GET | Method::HEAD => true,
-                // Only `/service/method` can be a gRPC call.
-                Method::POST => path.contains('.') && Protocol::of(head.headers) != Protocol::Http,
+                Method::POST => is_grpc_method(path) && is_grpc(head.headers),
                 _ => false,
             }
     }

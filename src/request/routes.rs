@@ -5,13 +5,13 @@
 //! fill the table first.
 
 use super::Head;
-use crate::refusal::Protocol;
+use crate::refusal::grpc::is_grpc;
 use crate::util::Sparse;
 use foldhash::fast::RandomState;
 use http::Method;
 use std::hash::BuildHasher;
 use std::num::NonZeroU64;
-use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU16, Ordering::Relaxed};
 
 pub(crate) use crate::law::RouteId;
 
@@ -35,6 +35,8 @@ pub(crate) struct Routes {
     hasher: RandomState,
     cells: Cells,
     entries: AtomicU16,
+    /// Some gRPC method has an entry.
+    has_grpc: AtomicBool,
     names: PerRoute<Box<str>>,
 }
 
@@ -71,10 +73,23 @@ impl Routes {
         if let Some(key) = custom.and_then(|key| key(head)) {
             return self.look_up("", key, Source::Custom);
         }
-        // For tonic the matched path names only the service.
-        if head.method == Method::POST && Protocol::of(head.headers) != Protocol::Http {
-            return self.look_up("", head.path(), Source::Grpc);
+        // For tonic the matched path names only the service. The content type is the caller's claim,
+        // so it can propose a gRPC method but never decides where a request belongs.
+        let is_post = head.method == Method::POST;
+        if !is_post || !self.has_grpc.load(Relaxed) && !is_grpc(head.headers) {
+            return self.by_router(head);
         }
+        match self.look_up("", head.path(), Source::Grpc) {
+            Routed { unproven: Some(key), .. } => {
+                Routed { unproven: is_grpc(head.headers).then_some(key), ..self.by_router(head) }
+            }
+            method => method,
+        }
+    }
+
+    #[inline(always)]
+    #[cfg_attr(not(feature = "axum"), allow(unused_variables))]
+    fn by_router(&self, head: &Head<'_>) -> Routed {
         #[cfg(feature = "axum")]
         if let Some(matched) = head.extensions.get::<axum::extract::MatchedPath>() {
             return self.look_up(method_prefix(head.method), matched.as_str(), Source::Router);
@@ -108,7 +123,8 @@ impl Routes {
     }
 
     /// Makes an entry, unless the table is full.
-    pub(crate) fn enter(&self, Unproven(hash): Unproven) -> RouteId {
+    pub(crate) fn enter(&self, key @ Unproven(hash): Unproven) -> RouteId {
+        self.has_grpc.fetch_or(key.is_grpc(), Relaxed);
         let next = |entries: RouteId| Some(entries + 1).filter(|&id| usize::from(id) < PerRoute::<()>::LEN);
         if next(self.entries.load(Relaxed)).is_none() {
             return OTHER;
@@ -124,17 +140,17 @@ impl Routes {
     }
 }
 
-/// Clients can invent methods, so the uncommon ones share a name.
+/// Clients can invent methods, so the uncommon ones share a name. axum answers HEAD with the GET
+/// handler, so it must not be a way round that route's queue.
 #[cfg(feature = "axum")]
 #[inline]
 fn method_prefix(method: &Method) -> &'static str {
     match *method {
-        Method::GET => "GET ",
+        Method::GET | Method::HEAD => "GET ",
         Method::POST => "POST ",
         Method::PUT => "PUT ",
         Method::DELETE => "DELETE ",
         Method::PATCH => "PATCH ",
-        Method::HEAD => "HEAD ",
         _ => "OTHER ",
     }
 }

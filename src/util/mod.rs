@@ -1,19 +1,39 @@
 //! Small building blocks that know nothing of load shedding.
 
+mod census;
 pub(crate) mod clock;
 mod float;
 mod sparse;
 mod striped;
 
+pub(crate) use census::Census;
 pub(crate) use float::AtomicF64;
 pub(crate) use sparse::Sparse;
 pub(crate) use striped::{Local, PerThread, STRIPES, Stripes};
 
+use http_body::{Body, Frame};
+use std::sync::atomic::{Ordering::SeqCst, compiler_fence, fence};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// Locks past poisoning: a panic elsewhere must not take every later request with it.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A full fence just after an atomic read-modify-write. On x86 that instruction is one already.
+#[inline]
+fn fence_after_update() {
+    if cfg!(any(target_arch = "x86", target_arch = "x86_64")) {
+        compiler_fence(SeqCst)
+    } else {
+        fence(SeqCst)
+    }
+}
+
+/// Whether a body has ended with this frame. Its reader may never poll for the final `None`.
+#[inline]
+pub(crate) fn is_last<B: Body>(frame: &Option<Result<Frame<B::Data>, B::Error>>, body: &B) -> bool {
+    !matches!(frame, Some(Ok(frame)) if frame.is_data() && !body.is_end_stream())
 }
 
 /// Implements `Debug` as the bare type name, for types that hold closures or a user's service.

@@ -3,6 +3,7 @@
 //! Servers clone the service for each request. With a plain `Arc`, that moves one cache line
 //! between cores twice a request, which costs more than everything else a gate does.
 
+use super::Census;
 use std::cell::Cell;
 use std::ops::Deref;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -84,6 +85,11 @@ impl<T> Stripes<T> {
         move || weak.upgrade().map(|all| Self { shared: all[0].0.clone(), all })
     }
 
+    /// Whether this has no clone, and there is no [`Local`] reference.
+    pub(crate) fn is_unique(&self) -> bool {
+        Arc::strong_count(&self.all) == 1 && self.locals() == 0
+    }
+
     /// How many [`Local`] references exist.
     pub(crate) fn locals(&self) -> usize {
         self.all.iter().map(|stripe| Arc::strong_count(stripe) - 1).sum()
@@ -93,11 +99,21 @@ impl<T> Stripes<T> {
 /// A reference to a `T` that is counted on the stripe of the thread that made it.
 pub(crate) struct Local<T>(Arc<Stripe<T>>);
 
-impl<T> Local<T> {
-    /// How many references its stripe has, this one included.
+impl<T> Census for Stripes<T> {
+    type Member = Local<T>;
+
     #[inline]
-    pub(crate) fn on_stripe(&self) -> usize {
-        Arc::strong_count(&self.0) - 1
+    fn add(&self) -> Local<T> {
+        self.local()
+    }
+
+    fn sum(&self) -> usize {
+        self.locals()
+    }
+
+    #[inline]
+    fn on_stripe(local: &Local<T>) -> usize {
+        Arc::strong_count(&local.0) - 1
     }
 }
 

@@ -3,6 +3,7 @@
 mod support;
 
 mod adaptive;
+mod budgets;
 mod ceiling;
 mod concurrency;
 mod deadline;
@@ -16,12 +17,17 @@ mod probes;
 mod queue;
 mod readiness;
 mod refusals;
+mod relayed;
 mod routes;
 mod runtime;
 mod servers;
+mod setters;
 mod settings;
+mod shutdown;
 mod slow_start;
 #[cfg(feature = "sysinfo")]
 mod system;
 #[cfg(any(feature = "metrics", feature = "tracing"))]
 mod telemetry;
+#[cfg(all(feature = "axum", feature = "tonic"))]
+mod uploads;

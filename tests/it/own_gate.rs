@@ -2,6 +2,7 @@
 
 use crate::support::*;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Context, Poll};
 use tokio::sync::Semaphore;
 
@@ -61,4 +62,62 @@ fn it_can_wait_refuse_and_annotate_and_gets_the_rest_for_free() {
 
     handle.set_observe_only(true);
     assert_eq!(app.ask(get("/")), "200");
+}
+
+/// Says `Wait` until it is opened, with nothing to wait on.
+#[derive(Clone, Default)]
+struct Door(Arc<AtomicBool>);
+
+impl Gate for Door {
+    type Hold = ();
+
+    fn check(&self, _: &mut Arrival<'_>, (): &mut ()) -> Decision {
+        if self.0.load(Relaxed) { Decision::Admit } else { Decision::Wait }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_with_nothing_to_wait_on_is_asked_again_now_and_then() {
+    let door = Door::default();
+    let layer = GateLayer::from_gate(door.clone());
+    let (handle, app) = (layer.handle(), App::new(layer));
+    let mut call = app.send(get("/"));
+    assert_eq!(call.outcome(), "pending");
+    door.0.store(true, Relaxed);
+    sleep(ms(10)).await;
+    assert_eq!(call.outcome(), "200");
+
+    door.0.store(false, Relaxed);
+    let mut call = app.send(get("/"));
+    handle.set_enabled(false);
+    assert_eq!(call.outcome(), "200");
+}
+
+/// Notes that the inner service failed.
+#[derive(Clone, Default)]
+struct Witness(Arc<AtomicBool>);
+
+impl Gate for Witness {
+    type Hold = Self;
+
+    fn check(&self, _: &mut Arrival<'_>, hold: &mut Self) -> Decision {
+        *hold = self.clone();
+        Decision::Admit
+    }
+}
+
+impl Hold for Witness {
+    fn fail(&mut self) {
+        self.0.store(true, Relaxed);
+    }
+}
+
+#[tokio::test]
+async fn an_error_is_told_from_a_caller_who_left() {
+    let witness = Witness::default();
+    let mut service =
+        GateLayer::from_gate(witness.clone()).layer(service_fn(async |_| Err::<Response<()>, _>("down")));
+    drop(service.call(get("/")));
+    assert!(!witness.0.load(Relaxed));
+    assert!(service.call(get("/")).await.is_err() && witness.0.load(Relaxed));
 }

@@ -46,6 +46,22 @@ fn dot_segments_do_not_borrow_a_higher_tier() {
 }
 
 #[test]
+fn an_odd_spelling_never_gains_a_tier() {
+    let layer = shop().path("/recs", Optional).path("/pkg.Feed/List", Optional).method(Method::GET, Critical);
+    let odd = "//recs /./recs /%72ecs /%2572ecs /RECS /recs;v=1 /recs%2f1 /recs%5c1 /recs%20 /x/../recs \
+        /checkout//ads /checkout/%61ds /checkout/%252e%252e/x /checkout/%25252e./x /pkg.feed//List";
+    for path in odd.split_whitespace() {
+        assert_eq!(tier_of(&layer, get(path)), Optional, "{path}");
+    }
+    assert_eq!(tier_of(&layer, post("//checkout")), Important);
+    for path in ["/checkout/caf%C3%A9", "/checkout/ID", "/checkout//pay", "/checkout/100%25", "/checkout/%"] {
+        assert_eq!(tier_of(&layer, post(path)), Critical, "{path}");
+    }
+    let nested = PriorityLayer::new().path("/a", Optional).path("/a/b", Critical);
+    assert_eq!(["//a/%62", "/a/b/C"].map(|path| tier_of(&nested, get(path))), [Optional, Critical]);
+}
+
+#[test]
 fn a_header_counts_only_if_it_is_trusted() {
     let claims = |values: &[&str]| values.iter().fold(get("/"), |request, it| request.with("x-priority", it));
     assert_eq!(tier_of(&shop(), claims(&["critical"])), Important);

@@ -101,9 +101,9 @@ async fn a_custom_response_gets_the_headers_that_it_lacks() {
 fn grpc_and_grpc_web_get_a_trailers_only_reply() {
     for (sent, answered) in [
         ("application/grpc", "application/grpc"),
-        ("application/grpc+proto", "application/grpc"),
+        ("application/grpc+proto", "application/grpc+proto"),
         ("Application/GRPC; charset=utf-8", "application/grpc"),
-        ("application/grpc-web+proto", "application/grpc-web"),
+        ("application/grpc-web+proto", "application/grpc-web+proto"),
         ("application/grpc-web-text", "application/grpc-web-text"),
     ] {
         for (reason, code) in [(Reason::RuntimeDelay, "14"), (Reason::DeadlineExceeded, "4")] {

@@ -35,6 +35,44 @@ async fn junk_paths_and_methods_get_no_entry() {
     assert_eq!(routes, expected.map(|(name, count)| (name.to_owned(), count)));
 }
 
+#[cfg(feature = "axum")]
+#[tokio::test(start_paused = true)]
+async fn a_caller_cannot_choose_another_route_to_the_same_handler() {
+    let layer = ShedLayer::new();
+    let handle = layer.handle();
+    let router = axum::Router::new().route_service("/users/{id}", Backend::new());
+    let mut router = router
+        .route_service(
+            "/test.Echo/{*rest}",
+            Echo(Backend::new()).map_request(|request: Request<Body>| request.map(tonic::body::Body::new)),
+        )
+        .layer(layer);
+    let call = || rpc("/test.Echo/Unary").map(|_| Body::from("\0\0\0\0\x03\x0a\x01/"));
+    let users = [
+        post("/users/1"),
+        rpc("/users/1"),
+        rpc("/users/1"),
+        get("/users/1"),
+        request(Method::HEAD, "/users/1"),
+    ];
+    for request in [call(), call(), post("/test.Echo/Unary")].into_iter().chain(users) {
+        router.call(request).await.unwrap();
+    }
+    let expected = [
+        ("/test.Echo/Unary", 2),
+        ("GET /users/{id}", 2),
+        ("POST /test.Echo/{*rest}", 1),
+        ("POST /users/{id}", 3),
+    ];
+    assert_eq!(admitted(&handle), expected.map(|(name, count)| (name.to_owned(), count)));
+}
+
+#[test]
+fn a_content_type_does_not_make_a_probe() {
+    let app = App::new(closed().probes(Probes::new().path("/status.json")));
+    assert_eq!([app.ask(get("/status.json")), app.ask(rpc("/status.json"))], ["200", "queue_depth"]);
+}
+
 #[tokio::test(start_paused = true)]
 async fn a_grpc_method_gets_an_entry_once_it_has_succeeded() {
     let layer = ShedLayer::new();

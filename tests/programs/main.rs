@@ -8,3 +8,4 @@
 mod curl;
 mod nginx;
 mod replica;
+mod restart;

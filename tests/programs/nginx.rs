@@ -19,21 +19,16 @@ fn documented(edits: &[(&str, &str)]) -> String {
     })
 }
 
-struct Fleet {
-    a: Replica,
-    b: Replica,
-    address: SocketAddr,
-    nginx: Child,
+pub struct Nginx {
+    pub address: SocketAddr,
+    process: Child,
     directory: TempDir,
 }
 
-impl Fleet {
-    async fn start(edits: &[(&str, &str)]) -> Self {
-        let a = Replica::start("a", Server::Axum, Refusals::new()).await;
-        let b = Replica::start("b", Server::Axum, Refusals::new()).await;
+impl Nginx {
+    pub async fn start(replicas: [SocketAddr; 2], edits: &[(&str, &str)]) -> Self {
         let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-        let (at_a, at_b, listen) =
-            (a.address.to_string(), b.address.to_string(), format!("listen {address}"));
+        let ([at_a, at_b], listen) = (replicas.map(|at| at.to_string()), format!("listen {address}"));
         let addresses = [("10.0.0.1:3000", &*at_a), ("10.0.0.2:3000", &at_b), ("listen 80", &listen)];
         let site = documented(&[&addresses, edits].concat());
 
@@ -50,30 +45,44 @@ impl Fleet {
         let mut nginx = Command::new("nginx");
         nginx.args(["-e", "error.log", "-c", "nginx.conf", "-p"]).arg(directory.path());
 
-        let mut fleet = Self { a, b, address, nginx: nginx.spawn().expect("nginx is installed"), directory };
+        let mut nginx = Self { address, process: nginx.spawn().expect("nginx is installed"), directory };
         while TcpStream::connect(address).is_err() {
-            assert!(fleet.nginx.try_wait().unwrap().is_none(), "nginx stopped: {}", fleet.log());
+            assert!(nginx.process.try_wait().unwrap().is_none(), "nginx stopped: {}", nginx.log());
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
-        fleet
+        nginx
+    }
+
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.directory.path().join("error.log")).unwrap()
+    }
+}
+
+impl Drop for Nginx {
+    fn drop(&mut self) {
+        let _ = self.process.kill().and_then(|()| self.process.wait());
+    }
+}
+
+struct Fleet {
+    a: Replica,
+    b: Replica,
+    nginx: Nginx,
+}
+
+impl Fleet {
+    async fn start(edits: &[(&str, &str)]) -> Self {
+        let a = Replica::start("a", Server::Axum, Refusals::new()).await;
+        let b = Replica::start("b", Server::Axum, Refusals::new()).await;
+        Self { nginx: Nginx::start([a.address, b.address], edits).await, a, b }
     }
 
     async fn send(&self, arguments: &[&str]) -> Vec<Answer> {
         let mut answers = Vec::new();
         for _ in 0..REQUESTS {
-            answers.push(curl(self.address, arguments).await);
+            answers.push(curl(self.nginx.address, arguments).await);
         }
         answers
-    }
-
-    fn log(&self) -> String {
-        fs::read_to_string(self.directory.path().join("error.log")).unwrap()
-    }
-}
-
-impl Drop for Fleet {
-    fn drop(&mut self) {
-        let _ = self.nginx.kill().and_then(|()| self.nginx.wait());
     }
 }
 
@@ -104,7 +113,7 @@ async fn with_both_overloaded_neither_is_marked_down() {
     drop(overload);
     assert!(fleet.send(&[]).await.iter().all(|answer| answer.status == 200));
     assert_eq!([&fleet.a, &fleet.b].map(|replica| replica.counts().admitted), [REQUESTS / 2; 2]);
-    assert_eq!(fleet.log(), "");
+    assert_eq!(fleet.nginx.log(), "");
 }
 
 #[tokio::test]
@@ -115,8 +124,8 @@ async fn without_max_fails_0_shedding_becomes_an_outage() {
     fleet.send(&[]).await;
     drop(overload);
 
-    assert_eq!(curl(fleet.address, &[]).await.status, 502);
-    assert!(fleet.log().contains("no live upstreams"));
+    assert_eq!(curl(fleet.nginx.address, &[]).await.status, 502);
+    assert!(fleet.nginx.log().contains("no live upstreams"));
 }
 
 #[tokio::test]

@@ -13,7 +13,7 @@ use super::{
     draw::Draw,
     wire::{self, Reply},
 };
-use crate::{Stream, cost};
+use crate::{Protocol, Stream, cost};
 
 const CONNECTIONS: usize = 4;
 
@@ -30,12 +30,15 @@ impl Pool {
 
     /// Dropping the future resets its stream.
     pub async fn send(&self, stream: &Stream, draw: Draw) -> io::Result<Reply> {
-        exchange(self.sender().await?, stream, draw).await.map_err(io::Error::other)
+        exchange(self.sender(stream.protocol).await?, stream, draw).await.map_err(io::Error::other)
     }
 
     /// The next connection in turn, made anew if it has broken.
-    async fn sender(&self) -> io::Result<SendRequest<Bytes>> {
-        let turn = self.turn.replace((self.turn.get() + 1) % CONNECTIONS);
+    async fn sender(&self, protocol: Protocol) -> io::Result<SendRequest<Bytes>> {
+        let turn = match protocol {
+            Protocol::Http2OneConnection => 0,
+            _ => self.turn.replace((self.turn.get() + 1) % CONNECTIONS),
+        };
         let mut slot = self.connections[turn].lock().await;
         if let Some(sender) = slot.clone()
             && let Ok(sender) = sender.ready().await
@@ -90,7 +93,7 @@ async fn send_body(
             upload.send_data(vec![b'x'; bytes].into(), left == 0)?;
         }
     } else if body > 0 {
-        upload.send_data(vec![b'x'; body].into(), true)?;
+        upload.send_data(vec![0; body].into(), true)?;
     }
     response.await
 }

@@ -120,7 +120,7 @@ impl Client {
         let reply = match stream.protocol {
             Protocol::Http1 => self.http1.send(stream, draw).await,
             // Boxed to keep its large state out of every HTTP/1.1 request's task.
-            Protocol::Http2 => Box::pin(self.http2.send(stream, draw)).await,
+            Protocol::Http2 | Protocol::Http2OneConnection => Box::pin(self.http2.send(stream, draw)).await,
         };
         match reply {
             Ok(Reply::Served) => Outcome::Served,

@@ -36,7 +36,7 @@ pub fn serve_if_child(wrap: impl FnOnce(&Setup, Router) -> Router) {
             tokio::spawn(cpu::background(setup.background));
         }
         // `with_state` applies the layers once, here, instead of for each request.
-        serve(wrap(&setup, handler::router(&setup)).with_state(()), setup.runtime).await
+        serve(wrap(&setup, handler::router(&setup)).with_state(()), &setup).await
     };
     let Err(error) = runtime(setup.runtime).and_then(|runtime| match setup.runtime {
         Runtime::LocalSet => LocalSet::new().block_on(&runtime, server),
@@ -68,14 +68,16 @@ fn runtime(kind: Runtime) -> io::Result<tokio::runtime::Runtime> {
 }
 
 /// What `axum::serve` does, with the HTTP/2 settings that it does not expose.
-async fn serve(router: Router, runtime: Runtime) -> io::Result<Infallible> {
+async fn serve(router: Router, &Setup { runtime, limits_streams, .. }: &Setup) -> io::Result<Infallible> {
     let socket = TcpSocket::new_v4()?;
     socket.bind((Ipv4Addr::LOCALHOST, 0).into())?;
     let listener = socket.listen(BACKLOG)?;
     println!("{}", listener.local_addr()?.port());
 
     let mut http = auto::Builder::new(TokioExecutor::new());
-    http.http2().max_concurrent_streams(STREAMS).max_pending_accept_reset_streams(STREAMS as usize);
+    if !limits_streams {
+        http.http2().max_concurrent_streams(STREAMS).max_pending_accept_reset_streams(STREAMS as usize);
+    }
     loop {
         let Ok((socket, _)) = listener.accept().await else {
             // Out of files, most likely, until some connections end.

@@ -51,7 +51,10 @@ pub struct Setup {
     pub paths: Vec<String>,
     /// The address of a real backend, if any, for the caller's own handlers. It may not have a line break.
     pub backend: String,
-    pub(crate) slots: usize,
+    /// The size of the pool.
+    pub slots: usize,
+    /// hyper's own limits on HTTP/2 streams apply.
+    pub(crate) limits_streams: bool,
     pub(crate) runtime: Runtime,
     /// How long a background task computes between yields. Zero if there is no such task.
     pub(crate) background: Duration,
@@ -59,9 +62,12 @@ pub struct Setup {
 
 impl Setup {
     fn pass_to(&self, command: &mut Command) {
-        let Self { shedder, paths, backend, slots, runtime, background } = self;
+        let Self { shedder, paths, backend, slots, limits_streams, runtime, background } = self;
         let (background, paths) = (background.as_micros(), paths.join("\n"));
-        command.env(SETUP, format!("{shedder}\n{slots}\n{runtime:?}\n{background}\n{backend}\n{paths}"));
+        command.env(
+            SETUP,
+            format!("{shedder}\n{slots}\n{runtime:?}\n{background}\n{limits_streams}\n{backend}\n{paths}"),
+        );
     }
 
     fn received() -> Option<Self> {
@@ -73,6 +79,7 @@ impl Setup {
             slots: slots.parse().ok()?,
             runtime: Runtime::ALL.into_iter().find(|known| format!("{known:?}") == runtime)?,
             background: Duration::from_micros(lines.next()?.parse().ok()?),
+            limits_streams: lines.next()?.parse().ok()?,
             backend: lines.next()?.into(),
             paths: lines.map(String::from).collect(),
         })

@@ -22,6 +22,8 @@ pub(super) enum Format {
     /// Milliseconds from now, where 0 has passed.
     Connect,
     Grpc,
+    /// Milliseconds from the end of the request's body, where 0 is no deadline.
+    Envoy,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -29,6 +31,7 @@ pub(super) enum Limit {
     /// Time since the Unix epoch.
     At(Duration),
     Within(Duration),
+    AfterUpload(Duration),
 }
 
 impl Format {
@@ -38,7 +41,7 @@ impl Format {
             EPOCH => Some(Self::Epoch),
             GRPC => Some(Self::Grpc),
             CONNECT => Some(Self::Connect),
-            ENVOY => Some(Self::Millis),
+            ENVOY => Some(Self::Envoy),
             _ => None,
         }
     }
@@ -53,6 +56,7 @@ impl Format {
         match self {
             Self::Epoch => millis().filter(|at| !at.is_zero()).map(Limit::At),
             Self::Millis => millis().filter(|within| !within.is_zero()).map(Limit::Within),
+            Self::Envoy => millis().filter(|after| !after.is_zero()).map(Limit::AfterUpload),
             Self::Connect => millis().map(Limit::Within),
             Self::Grpc => {
                 let (unit, digits) = text.split_last().filter(|(_, digits)| digits.len() <= 8)?;

@@ -1,26 +1,27 @@
 mod headers;
+mod hold;
 mod stamp;
 
-pub(crate) use stamp::Arrived;
+pub(crate) use hold::DeadlineHold;
 pub use stamp::Deadline;
+pub(crate) use stamp::{Arrived, BodyDeadline};
 
-use crate::refusal::{Protocol, overran};
+use crate::refusal::Dialect;
 use crate::setting::{self, not_zero, or_panic};
 use crate::util::clock::YEAR;
-use crate::{Arrival, Decision, Gate, GateLayer, Head, Hold, Reason};
-use bytes::Bytes;
+use crate::{Arrival, Decision, Gate, GateLayer, Head, Reason};
 use headers::{Format, Limit};
-use http::{Extensions, HeaderName, Response};
-use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use hold::{Provisional, Terms};
+use http::{Extensions, HeaderName};
 use std::time::Duration;
-use tokio::time::{Instant, Sleep, sleep_until};
+use tokio::time::Instant;
 
 /// Does no work for a caller that has stopped waiting.
 ///
 /// It reads `x-deadline-ms` (Unix epoch milliseconds) and the relative `grpc-timeout`,
 /// `connect-timeout-ms` and `x-envoy-expected-rq-timeout-ms`. The earliest wins, and a malformed
-/// one is ignored.
+/// one is ignored. Envoy's runs from the end of the request's body, so a request with a body does not
+/// have it in its [`Deadline`].
 ///
 /// A request that expires before its handler starts is refused with `deadline_exceeded`. One that
 /// expires before its response head is cancelled and answered 504, since it may have had effects.
@@ -44,6 +45,7 @@ pub struct DeadlineGate {
     max_budget: Option<Duration>,
     skew: Duration,
     count_proxy_wait: bool,
+    covers_body: bool,
     more_headers: Vec<(HeaderName, Format)>,
 }
 
@@ -53,7 +55,8 @@ impl DeadlineLayer {
         Self::default()
     }
 
-    /// The time allowed to a request that names no deadline.
+    /// The time allowed to a request that names no deadline. It replaces the default of a layer
+    /// further out, so a route can have a longer one.
     ///
     /// # Panics
     /// If it is zero.
@@ -71,6 +74,17 @@ impl DeadlineLayer {
     pub fn max_budget(self, budget: Duration) -> Self {
         let budget = or_panic(not_zero("max_budget", budget));
         self.with_gate(|gate| gate.max_budget = Some(budget))
+    }
+
+    /// Makes the deadline cover the response's body, so that a client that stops reading cannot keep
+    /// its slot. Leave it off for streams that are meant to go on.
+    ///
+    /// At the deadline every layer gives back what the body holds, and the body fails when it is
+    /// next read. That takes an error type that can be made: axum's, tonic's, `io::Error` or a boxed
+    /// one. Any other body goes on without its slot.
+    pub fn cover_body(self) -> Self {
+        BodyDeadline::note_use();
+        self.with_gate(|gate| gate.covers_body = true)
     }
 
     /// Also reads this header, as milliseconds from now.
@@ -116,7 +130,8 @@ impl DeadlineGate {
         head.headers.keys().filter_map(move |name| Some((name, Format::of(name).or_else(|| more(name))?)))
     }
 
-    fn deadline(&self, head: &Head<'_>) -> Option<Instant> {
+    fn terms(&self, arrival: &Arrival<'_>) -> Terms {
+        let head = arrival.head();
         let (now, unix_now) = (Instant::now(), headers::unix_now());
         let mut spent = head.extensions.get::<Arrived>().map_or(Duration::ZERO, |arrived| now - arrived.0);
         if self.count_proxy_wait {
@@ -124,20 +139,44 @@ impl DeadlineGate {
                 head.items(&headers::REQUEST_START).filter_map(|item| headers::since_start(item, unix_now));
             spent = spent.max(waits.min().unwrap_or_default().saturating_sub(self.skew));
         }
-        let left = |limit| match limit {
-            Limit::At(at) => at.saturating_add(self.skew).saturating_sub(unix_now),
-            Limit::Within(budget) => budget.saturating_sub(spent),
-        };
+        let after = |left: Duration| now + left.min(YEAR);
+        let within = |budget: Duration| after(budget.saturating_sub(spent));
         let limits = self.named(head).flat_map(|(name, format)| {
             let several = head.items(name).nth(1).is_some();
             head.items(name)
                 .filter(move |item| !(several && format.is_fragment(item)))
                 .filter_map(move |item| format.parse(item))
         });
-        let budget = |budget: Option<Duration>| budget.map(Limit::Within).map(left);
-        let asked = limits.map(left).min().or(budget(self.default_budget));
-        let outer = head.extensions.get::<Deadline>().filter(|outer| outer.enforced).map(Deadline::remaining);
-        Some(now + [asked, budget(self.max_budget), outer].into_iter().flatten().min()?.min(YEAR))
+        let (mut asked, mut after_upload) = (None, None);
+        for limit in limits {
+            match limit {
+                Limit::AfterUpload(time) if (arrival.is_uploading)() => {
+                    after_upload = least(after_upload, Some(time.min(YEAR)))
+                }
+                Limit::Within(budget) | Limit::AfterUpload(budget) => {
+                    asked = least(asked, Some(within(budget)))
+                }
+                Limit::At(at) => {
+                    asked = least(asked, Some(after(at.saturating_add(self.skew).saturating_sub(unix_now))))
+                }
+            }
+        }
+        let default = self.default_budget.filter(|_| asked.is_none() && after_upload.is_none()).map(within);
+        let outer = head.extensions.get::<Deadline>().filter(|outer| outer.enforced);
+        let provisional = head.extensions.get::<Provisional>();
+        // An outer default stands unless this layer has one to replace it.
+        let outer_firm = provisional.map_or(outer.map(|outer| outer.at), |provisional| provisional.firm);
+        let firm = least(least(asked, self.max_budget.map(within)), outer_firm);
+        let at = least(firm, default.or(outer.map(|outer| outer.at)));
+        let outer_body = outer.and_then(|outer| outer.body).map(|body| at.map_or(body, |at| at.max(body)));
+        let body = if self.covers_body { at } else { outer_body };
+        let enforced = !arrival.is_observed_only();
+        let deadline = at.map(|at| Deadline { at, enforced, body: if enforced { body } else { outer_body } });
+        let provisional = match enforced {
+            true => Provisional::nest(provisional, default, firm),
+            false => None,
+        };
+        Terms { deadline, provisional, after_upload: after_upload.filter(|_| enforced) }
     }
 
     /// Stamps the request on arrival.
@@ -147,38 +186,16 @@ impl DeadlineGate {
         if self.default_budget.or(self.max_budget).is_none() && self.named(head).next().is_none() {
             return Decision::Admit;
         }
-        let Some(at) = self.deadline(head) else { return Decision::Admit };
-        let deadline = Deadline { at, enforced: !arrival.is_observed_only() };
-        hold.0 = Some(Box::new(Stamped { deadline, protocol: Protocol::of(head.headers), timer: None }));
-        match deadline.remaining().is_zero() {
-            true => Decision::Refuse(Reason::DeadlineExceeded),
-            false => Decision::Admit,
-        }
+        let terms = self.terms(arrival);
+        let has_passed = terms.deadline.is_some_and(|deadline| deadline.remaining().is_zero());
+        *hold = DeadlineHold::new(terms, || Dialect::for_deadline(head));
+        if has_passed { Decision::Refuse(Reason::DeadlineExceeded) } else { Decision::Admit }
     }
 }
 
-#[derive(Debug, Default)]
-pub struct DeadlineHold(Option<Box<Stamped>>);
-
-#[derive(Debug)]
-struct Stamped {
-    deadline: Deadline,
-    protocol: Protocol,
-    timer: Option<Pin<Box<Sleep>>>,
-}
-
-impl DeadlineHold {
-    #[inline]
-    pub(super) fn deadline(&self) -> Option<Deadline> {
-        self.0.as_ref().map(|stamped| stamped.deadline)
-    }
-
-    /// A future can be polled long after `call`. Waiting for that poll is the only way to be sure
-    /// that expired work does not start.
-    #[inline]
-    pub(super) fn waits_for_first_poll(&self, arrival: &Arrival<'_>) -> bool {
-        self.0.is_some() && !arrival.has_waited() && !arrival.is_observed_only()
-    }
+/// The lesser, where `None` is no bound.
+fn least<T: Ord>(one: Option<T>, other: Option<T>) -> Option<T> {
+    one.into_iter().chain(other).min()
 }
 
 impl Gate for DeadlineGate {
@@ -196,23 +213,6 @@ impl Gate for DeadlineGate {
 
     #[inline]
     fn prepare(&self, hold: &mut DeadlineHold, extensions: &mut Extensions) {
-        if let Some(stamped) = &hold.0 {
-            extensions.insert(stamped.deadline);
-        }
-    }
-}
-
-impl Hold for DeadlineHold {
-    #[inline]
-    fn poll_expired(&mut self, cx: &mut Context<'_>) -> Poll<Response<Bytes>> {
-        let Some(stamped) = self.0.as_mut().filter(|stamped| stamped.deadline.enforced) else {
-            return Poll::Pending;
-        };
-        // Timers fire late on a busy runtime, and the clock does not.
-        if !stamped.deadline.remaining().is_zero() {
-            let timer = stamped.timer.get_or_insert_with(|| Box::pin(sleep_until(stamped.deadline.at)));
-            ready!(timer.as_mut().poll(cx));
-        }
-        Poll::Ready(overran(stamped.protocol))
+        hold.hand_over(extensions);
     }
 }

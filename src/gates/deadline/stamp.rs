@@ -1,6 +1,7 @@
 use super::headers;
 use crate::Head;
-use http::HeaderMap;
+use http::{Extensions, HeaderMap};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 use tokio::time::Instant;
 
@@ -24,6 +25,8 @@ pub struct Deadline {
     pub(super) at: Instant,
     /// Not so when its layer only observes.
     pub(super) enforced: bool,
+    /// When the response's body must have ended.
+    pub(super) body: Option<Instant>,
 }
 
 impl Deadline {
@@ -75,5 +78,33 @@ impl Arrived {
 
     pub(crate) fn seconds_ago(&self) -> f64 {
         self.0.elapsed().as_secs_f64()
+    }
+}
+
+/// When a response's body must have ended. Layers inside the one that set it find it in the
+/// request's [`Deadline`], and layers outside find it in the response's extensions.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct BodyDeadline(pub(crate) Instant);
+
+/// Some layer of this process sets them. Until then no request pays for looking.
+static IN_USE: AtomicBool = AtomicBool::new(false);
+
+impl BodyDeadline {
+    pub(super) fn note_use() {
+        IN_USE.store(true, Relaxed);
+    }
+
+    #[inline]
+    pub(crate) fn of_request(extensions: &Extensions) -> Option<Self> {
+        IN_USE.load(Relaxed).then(|| extensions.get::<Deadline>()?.body.map(Self))?
+    }
+
+    /// That of a layer further in, which knew of the request's `own`, or else that.
+    #[inline]
+    pub(crate) fn of_response(own: Option<&Self>, extensions: &mut Extensions) -> Option<Self> {
+        match own {
+            Some(&own) => Some(*extensions.get_or_insert(own)),
+            None => IN_USE.load(Relaxed).then(|| extensions.get().copied())?,
+        }
     }
 }

@@ -4,11 +4,8 @@
 //! stripe holds more than its share the sum cannot be near the bound, and no thread need touch
 //! another's memory. A request is counted before it looks, so two cannot take the last place.
 
-use crate::Priority;
-use crate::util::{Local, STRIPES, Stripes, lock};
-use std::sync::Mutex;
+use super::{AtomicBool, AtomicU8, AtomicUsize, Census, Mutex, Priority, STRIPES};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, fence};
 
 const DEFAULT: usize = 100_000;
 
@@ -61,46 +58,44 @@ impl Ceiling {
 
     /// Counts a request if it fits. `own` gives how many its route has in flight.
     #[inline(always)]
-    pub(super) fn enter<T>(
+    pub(super) fn enter<C: Census>(
         &self,
-        all: &Stripes<T>,
+        all: &C,
         tier: Priority,
         own: impl Fn() -> u64,
-    ) -> Option<Local<T>> {
-        let place = all.local();
-        if place.on_stripe() <= self.share() && self.spread.load(SeqCst) == EVEN {
+    ) -> Option<C::Member> {
+        let place = all.join();
+        if C::on_stripe(&place) <= self.share() && self.spread.load(SeqCst) == EVEN {
             return Some(place);
         }
         self.enter_by_sum(place, all, tier, &own)
     }
 
     #[cold]
-    fn enter_by_sum<T>(
+    fn enter_by_sum<C: Census>(
         &self,
-        place: Local<T>,
-        all: &Stripes<T>,
+        place: C::Member,
+        all: &C,
         tier: Priority,
         own: &dyn Fn() -> u64,
-    ) -> Option<Local<T>> {
+    ) -> Option<C::Member> {
         let keep = |place| self.fits(self.count(all), tier, own).then_some(place);
         keep(place).or_else(|| {
-            let _alone = lock(&self.last_call);
-            keep(all.local())
+            let _alone = self.last_call.lock();
+            keep(all.join())
         })
     }
 
     /// Adds up the stripes, and notes whether others must too.
-    fn count<T>(&self, all: &Stripes<T>) -> usize {
-        let sum = || {
-            fence(SeqCst);
-            all.locals()
-        };
+    fn count(&self, all: &impl Census) -> usize {
         let change = |from, to| self.spread.compare_exchange(from, to, SeqCst, SeqCst).is_ok();
-        let count = sum();
-        if count <= self.share() && change(UNEVEN, SETTLING) {
-            change(SETTLING, if sum() <= self.share() { EVEN } else { UNEVEN });
-        } else if count > self.share() && self.spread.load(SeqCst) != UNEVEN {
-            self.spread.store(UNEVEN, SeqCst);
+        let count = all.count();
+        let is_settling = count <= self.share() && change(UNEVEN, SETTLING);
+        if is_settling && all.count() <= self.share() {
+            change(SETTLING, EVEN);
+        } else if is_settling || count > self.share() && self.spread.load(SeqCst) != UNEVEN {
+            // Whatever it now is, since a slower thread may have ended our settling as its own.
+            self.spread.swap(UNEVEN, SeqCst);
         }
         count
     }

@@ -19,6 +19,11 @@ use ceiling::Ceiling;
 use limits::Limits;
 use route::Route;
 
+// The ceiling imports only through here, so that the loom models can compile it too.
+use crate::util::{Census, STRIPES};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
+
 type Routes = PerRoute<Box<Route>>;
 
 #[derive(Clone, Debug)]
@@ -39,6 +44,13 @@ impl Default for Adaptive {
 }
 
 impl Adaptive {
+    /// One with the same ceiling, and nothing else in common.
+    pub(crate) fn fork(&self) -> Self {
+        let fork = Self::default();
+        fork.set_ceiling(self.0.ceiling.limit());
+        fork
+    }
+
     pub(crate) fn set_ceiling(&self, ceiling: usize) {
         self.0.ceiling.set_limit(ceiling);
     }

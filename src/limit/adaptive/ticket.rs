@@ -4,7 +4,7 @@ use super::Shared;
 use super::limits::Place;
 use super::route::Route;
 use crate::law::{Outcome, Sample};
-use crate::limit::{Claim, Class};
+use crate::limit::{Claim, Class, WaitChange};
 use crate::request::RouteId;
 use crate::util::{Local, clock, lock};
 use crate::{Arrival, Decision};
@@ -67,6 +67,10 @@ impl Ticket {
 
     pub(crate) fn poll_slot(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         self.limited.as_mut().map_or(Poll::Ready(()), |limited| limited.claim.poll_wait(cx))
+    }
+
+    pub(crate) fn change_slot_wait(&mut self, change: WaitChange) {
+        self.limited.iter().for_each(|limited| limited.claim.change_wait(change));
     }
 
     /// Counts an admitted request on its route.

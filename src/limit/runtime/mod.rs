@@ -9,7 +9,7 @@
 mod turn;
 
 use super::slots::Steering;
-use super::{Claim, Class, Limiter, Permit, RouteId};
+use super::{Claim, Class, Limiter, Permit, RouteId, WaitChange};
 use crate::law::batch::{Batch, LEAST_BUDGET};
 use crate::util::{clock, lock};
 use crate::{Decision, Reason, Snapshot};
@@ -162,6 +162,10 @@ impl Paced {
 
     pub(crate) fn poll_wait(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         self.0.as_mut().map_or(Poll::Ready(()), |measured| measured.claim.poll_wait(cx))
+    }
+
+    pub(crate) fn change_wait(&self, change: WaitChange) {
+        self.0.iter().for_each(|measured| measured.claim.change_wait(change));
     }
 
     #[inline]

@@ -1,0 +1,50 @@
+//! The terms on which a request asks for a slot. Several holders of one limit may each have their own.
+
+use super::{DropPolicy, PATIENCE};
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Rules {
+    /// How many may wait, or 0 if there is no queue.
+    pub(super) length: usize,
+    pub(super) max_wait: f64,
+    pub(super) policy: DropPolicy,
+    pub(super) fifo: bool,
+    /// Fits its length and its longest wait to the service, as nobody has chosen them.
+    pub(super) self_sizing: bool,
+    /// The share of the limit that only critical requests may use.
+    pub(super) reserve: f64,
+}
+
+impl Rules {
+    pub(super) const SELF_SIZING: Self = Self {
+        length: 100_000,
+        max_wait: PATIENCE,
+        policy: DropPolicy::Oldest,
+        fifo: false,
+        self_sizing: true,
+        reserve: 0.0,
+    };
+    pub(super) const NO_QUEUE: Self = Self { length: 0, self_sizing: false, ..Self::SELF_SIZING };
+
+    /// How far a request of this rank may fill the limit.
+    #[inline]
+    pub(super) fn cap(&self, limit: u64, rank: usize) -> u64 {
+        let important = match rank == 0 || self.reserve == 0.0 {
+            true => limit,
+            false => limit - ((limit as f64 * self.reserve).round() as u64).min(limit.saturating_sub(1)),
+        };
+        // A queue puts optional requests last. Without one, they go first by stopping short.
+        if rank > 1 && self.length == 0 { important - important / 10 } else { important }
+    }
+}
+
+/// What is to become of a request that waits, for a reason that its queue cannot see.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WaitChange {
+    /// The layer no longer enforces, so it starts at once.
+    Admit,
+    /// The layer drains, so it waits for its turn however long that takes.
+    Extend,
+    /// There is no room for its body.
+    Evict,
+}

@@ -1,0 +1,130 @@
+//! A request that waits: for its gate, and then for the inner service.
+
+use super::core::{Core, Visit};
+use super::{Decision, Gate, Hold};
+use crate::gates::{Arrived, Deadline};
+use crate::limit::WaitChange;
+use crate::observe::{Flags, Mode};
+use crate::upload::ReadAhead;
+use crate::util::Local;
+use crate::{Head, Reason};
+use http::Request;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+use tokio::sync::futures::OwnedNotified;
+use tokio::time::{Sleep, sleep};
+use tower_service::Service;
+
+/// A gate that says `Wait` this often in one poll has nothing to wait on, and is asked again only
+/// after a pause.
+const MOST_ASKS: u32 = 8;
+const PAUSE: Duration = Duration::from_millis(5);
+
+pub(super) struct Parked<S, G: Gate, B> {
+    pub(super) core: Local<Core<G>>,
+    pub(super) inner: S,
+    pub(super) request: Request<B>,
+    pub(super) visit: Visit<G::Hold>,
+    pub(super) read_ahead: ReadAhead,
+    /// The gate has admitted it, and it waits only for the inner service.
+    admitted: bool,
+    pause: Option<Pin<Box<Sleep>>>,
+    switched: Option<Pin<Box<OwnedNotified>>>,
+}
+
+/// How a wait ended.
+pub(super) enum Waited<E> {
+    Start,
+    Refuse(Reason),
+    Fail(E),
+}
+
+impl<S: Service<Request<B>>, G: Gate, B: 'static> Parked<S, G, B> {
+    pub(super) fn new(
+        core: &Local<Core<G>>,
+        inner: S,
+        mut request: Request<B>,
+        visit: Visit<G::Hold>,
+        admitted: bool,
+    ) -> Box<Self> {
+        request.extensions_mut().get_or_insert_with(Arrived::now);
+        let (read_ahead, pause, switched) = Default::default();
+        Box::new(Self { core: core.clone(), inner, request, visit, read_ahead, admitted, pause, switched })
+    }
+
+    pub(super) fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Waited<S::Error>> {
+        let mut asks = 0;
+        while !self.is_refused_as_expired(cx) {
+            if self.admitted {
+                return self.poll_inner(cx);
+            }
+            let flags = self.core.observer.flags();
+            match ready!(self.poll_decision(flags, cx)) {
+                Decision::Admit => self.admitted = true,
+                Decision::Refuse(reason) => return Poll::Ready(Waited::Refuse(reason)),
+                Decision::Wait if asks < MOST_ASKS => asks += 1,
+                Decision::Wait if flags.is_enforcing() => self.pause = Some(Box::pin(sleep(PAUSE))),
+                Decision::Wait => self.admitted = true,
+            }
+        }
+        Poll::Ready(Waited::Refuse(Reason::DeadlineExceeded))
+    }
+
+    fn is_refused_as_expired(&mut self, cx: &mut Context<'_>) -> bool {
+        let Self { core, request, visit, .. } = self;
+        // A deadline layer further out polls us when its timer fires, so none is needed here.
+        let expired = visit.hold.poll_expired(cx).is_ready() || Deadline::binds(&Head::of(request));
+        expired && visit.pass.is_some() && core.enforces(Reason::DeadlineExceeded, request, visit)
+    }
+
+    fn poll_inner(&mut self, cx: &mut Context<'_>) -> Poll<Waited<S::Error>> {
+        let Self { core, inner, request, visit, .. } = self;
+        match core.poll_inner(inner, cx) {
+            Poll::Ready(ready) => Poll::Ready(ready.map_or_else(Waited::Fail, |()| Waited::Start)),
+            Poll::Pending if core.observer.flags().is_enforcing() && core.refuses_unready(request, visit) => {
+                Poll::Ready(Waited::Refuse(Reason::NotReady))
+            }
+            Poll::Pending => Poll::Pending,
+        }
+    }
+
+    /// Waits until the gate can be asked again, and asks it.
+    fn poll_decision(&mut self, flags: Flags, cx: &mut Context<'_>) -> Poll<Decision> {
+        if !flags.is_enforcing() {
+            return Poll::Ready(self.end_wait(WaitChange::Admit, cx).unwrap_or(Decision::Admit));
+        }
+        if flags.mode() == Mode::Draining {
+            self.visit.hold.change_wait(WaitChange::Extend);
+        }
+        self.pause.take_if(|pause| pause.as_mut().poll(cx).is_ready());
+        if self.pause.is_none() && self.visit.hold.poll_wait(cx).is_ready() {
+            return Poll::Ready(self.ask());
+        }
+        if self.read_ahead.poll_full(&mut self.request, cx).is_ready() {
+            return Poll::Ready(match self.end_wait(WaitChange::Evict, cx) {
+                Some(decision) if decision != Decision::Wait || self.pause.is_none() => decision,
+                _ if self.core.enforces(Reason::QueueFull, &self.request, &self.visit) => {
+                    Decision::Refuse(Reason::QueueFull)
+                }
+                _ => Decision::Admit,
+            });
+        }
+        let switched = self.switched.get_or_insert_with(|| Box::pin(self.core.observer.switched()));
+        if switched.as_mut().poll(cx).is_pending() && self.core.observer.flags() == flags {
+            return Poll::Pending;
+        }
+        self.switched = None;
+        Poll::Ready(Decision::Wait)
+    }
+
+    /// Gives nothing if the gate, being a user's own, goes on waiting.
+    fn end_wait(&mut self, change: WaitChange, cx: &mut Context<'_>) -> Option<Decision> {
+        self.visit.hold.change_wait(change);
+        self.visit.hold.poll_wait(cx).is_ready().then(|| self.ask())
+    }
+
+    fn ask(&mut self) -> Decision {
+        self.core.decide(&self.request, &mut self.visit, true)
+    }
+}

@@ -1,0 +1,153 @@
+//! Reads the body of an HTTP/2 request while it waits.
+//!
+//! The streams of a connection share one flow-control window, which only reading gives back. Bodies
+//! that lay unread in a queue would fill it, and then the admitted requests could not get theirs.
+
+use super::{BoxBody, BoxError, Known, declared_length, is_open, wrap};
+use bytes::Bytes;
+use http::{Request, Version};
+use http_body::{Body, Frame, SizeHint};
+use http_body_util::BodyExt;
+use std::any::Any;
+use std::collections::VecDeque;
+use std::pin::Pin;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::task::{Context, Poll, ready};
+
+/// The bytes that have been read ahead, in the whole process.
+static MEMORY: Budget = Budget::new(256 << 20);
+/// The bytes that lie unread, as their type is unknown. They may all be on one connection, so this
+/// is half of hyper's window.
+static WINDOW: Budget = Budget::new(512 << 10);
+/// Such a body that declares no length is taken to be one full frame.
+const UNDECLARED: usize = 16 << 10;
+
+type Item = Result<Frame<Bytes>, BoxError>;
+
+#[derive(Debug)]
+struct Budget {
+    used: AtomicUsize,
+    size: usize,
+}
+
+impl Budget {
+    const fn new(size: usize) -> Self {
+        Self { used: AtomicUsize::new(0), size }
+    }
+}
+
+/// A part of a budget, which is given back when this is dropped.
+#[derive(Debug)]
+struct Share {
+    budget: &'static Budget,
+    bytes: usize,
+}
+
+impl Share {
+    /// Grows even beyond the budget, since what has been read must be kept. Says whether it fits.
+    fn grow(&mut self, bytes: usize) -> bool {
+        let bytes = bytes.min(self.budget.size + 1);
+        self.bytes += bytes;
+        self.budget.used.fetch_add(bytes, Relaxed) + bytes <= self.budget.size
+    }
+}
+
+impl Drop for Share {
+    fn drop(&mut self) {
+        self.budget.used.fetch_sub(self.bytes, Relaxed);
+    }
+}
+
+/// What has been read of one request's body.
+#[derive(Debug, Default)]
+pub(crate) struct ReadAhead {
+    items: VecDeque<Item>,
+    /// The data in those.
+    length: u64,
+    has_ended: bool,
+    is_over_budget: bool,
+    share: Option<Share>,
+}
+
+impl ReadAhead {
+    /// Reads what has come. Ready when there is no room for more, so the request must stop waiting.
+    pub(crate) fn poll_full<B: 'static>(
+        &mut self,
+        request: &mut Request<B>,
+        cx: &mut Context<'_>,
+    ) -> Poll<()> {
+        fn poll_item<K: Known>(body: &mut dyn Any, cx: &mut Context<'_>) -> Option<Poll<Option<Item>>> {
+            Some(Pin::new(body.downcast_mut::<K>()?).poll_frame(cx).map_err(K::cause))
+        }
+        while !self.is_over_budget {
+            if self.has_ended || request.version() <= Version::HTTP_11 || !is_open(request) {
+                return Poll::Pending;
+            }
+            match for_known!(poll_item(request.body_mut(), cx)) {
+                Some(item) => self.keep(ready!(item)),
+                None if self.share.is_some() => return Poll::Pending,
+                None => self.take(&WINDOW, declared_length(request).unwrap_or(UNDECLARED)),
+            }
+        }
+        Poll::Ready(())
+    }
+
+    fn take(&mut self, budget: &'static Budget, bytes: usize) {
+        self.is_over_budget = !self.share.get_or_insert(Share { budget, bytes: 0 }).grow(bytes);
+    }
+
+    fn keep(&mut self, item: Option<Item>) {
+        self.has_ended = !matches!(&item, Some(Ok(frame)) if frame.is_data());
+        let Some(item) = item else { return };
+        let length = length_of(&item);
+        // A frame is a slice of the connection's buffer, all of which it would keep alive.
+        self.items.push_back(item.map(|frame| frame.map_data(|data| Bytes::copy_from_slice(&data))));
+        self.length += length as u64;
+        self.take(&MEMORY, length + size_of::<Item>());
+    }
+
+    /// Puts what has been read back in front of the rest.
+    pub(crate) fn restore<B: 'static>(self, request: Request<B>) -> Request<B> {
+        match self.items.is_empty() && !self.has_ended {
+            true => request,
+            false => wrap(request, |rest| Replay { ahead: self, rest }.boxed_unsync()),
+        }
+    }
+}
+
+fn length_of(item: &Item) -> usize {
+    item.as_ref().ok().and_then(Frame::data_ref).map_or(0, Bytes::len)
+}
+
+struct Replay {
+    ahead: ReadAhead,
+    rest: BoxBody,
+}
+
+impl Body for Replay {
+    type Data = Bytes;
+    type Error = BoxError;
+
+    fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Item>> {
+        let Self { ahead, rest } = &mut *self;
+        let Some(item) = ahead.items.pop_front() else {
+            return if ahead.has_ended { Poll::Ready(None) } else { Pin::new(rest).poll_frame(cx) };
+        };
+        ahead.length -= length_of(&item) as u64;
+        if ahead.items.is_empty() {
+            (ahead.items, ahead.share) = Default::default();
+        }
+        Poll::Ready(Some(item))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.ahead.items.is_empty() && (self.ahead.has_ended || self.rest.is_end_stream())
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        let (rest, mut hint) = (self.rest.size_hint(), SizeHint::new());
+        hint.set_lower(rest.lower().saturating_add(self.ahead.length));
+        rest.upper().inspect(|upper| hint.set_upper(upper.saturating_add(self.ahead.length)));
+        hint
+    }
+}
