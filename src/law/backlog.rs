@@ -135,7 +135,8 @@ impl Backlog {
             (self.low, self.growing) = (self.low.min(size + step), false);
         }
         if size < self.high - OVER * step || self.served_since_rise > OVER * STEP_REQUESTS * step {
-            (self.lost, self.unproven) = (0.0, 0.0);
+            self.forget(self.lost);
+            (self.unproven, self.high, self.served_since_rise) = (0.0, self.waiting, 0.0);
         }
         if size <= 0.0 {
             (self.low, self.high) = (0.0, 0.0);

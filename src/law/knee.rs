@@ -32,6 +32,8 @@ const CONVINCING: f64 = 3.0;
 const ROUNDS: f64 = 4.0;
 /// The limit is checked from below once in this many rounds, and from above once.
 const CHECK_EVERY: u32 = 32;
+/// While a confirmation rests on a surge and not on evidence, it is raised once in this many.
+const RECHECK_EVERY: u32 = 2;
 
 /// How a round's limit compares with the one before.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -223,6 +225,7 @@ impl Knee {
             _ if round.is_quicker() && change < noise && self.step == Step::Cut => Step::Cut,
             _ if !self.is_confirmed => Step::Raise,
             0 => Step::Raise,
+            round if self.evidence < CONVINCING && round % RECHECK_EVERY == 0 => Step::Raise,
             round if round == CHECK_EVERY / 2 => Step::Cut,
             _ => Step::Hold,
         }

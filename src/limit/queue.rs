@@ -122,6 +122,15 @@ impl Waiters {
             || self.oldest().is_some_and(is_beyond)
     }
 
+    /// A caller has left just after its turn came. Among many streams, it had spent its patience in the
+    /// client, so it is a loss of the queue there.
+    pub(super) fn abandon(&mut self, cost: f64) {
+        if self.streams >= MANY_STREAMS {
+            self.backlog.arrive(cost);
+            self.backlog.leave(cost, true);
+        }
+    }
+
     /// A request of this route has held its slot for so long.
     pub(super) fn learn(&mut self, route: RouteId, cost: f64) {
         self.costs.entry(route).or_default().add(cost, 1.0 / COSTS);

@@ -144,6 +144,11 @@ impl Slots {
         self.lock().waiters.learn(route, cost);
     }
 
+    /// The caller of a request with a slot has left.
+    pub(super) fn abandon(&self, cost: f64) {
+        self.lock().waiters.abandon(cost);
+    }
+
     /// Joins the queue and gives a key, to be spent on `poll` or `cancel`.
     pub(super) fn enqueue(&self, rules: Rules, class: Class) -> Result<usize, Reason> {
         let join = |locked: &mut Locked, now| {

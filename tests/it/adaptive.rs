@@ -138,3 +138,48 @@ async fn a_limit_shows_in_the_snapshot_and_binds_neither_an_observer_nor_an_unli
         assert_eq!(handle.snapshot().total.admitted, before + 50, "{path}");
     }
 }
+
+/// Offers 2.5 times a pool's capacity through a connection of 200 streams, to callers who wait for
+/// `patience`. Gives the time at which each request was sent, its outcome and its latency.
+async fn through_200_streams(surge: Duration, patience: Duration) -> Vec<(Duration, String, Duration)> {
+    let [pool, streams] = [10, 200].map(|size| std::sync::Arc::new(tokio::sync::Semaphore::new(size)));
+    let service = ShedLayer::new().layer(service_fn(move |request: Request<u64>| {
+        let slot = pool.clone().acquire_owned();
+        async move {
+            let _slot = slot.await;
+            sleep(ms(request.into_body())).await;
+            Ok::<_, Infallible>(Response::new(()))
+        }
+    }));
+    let (mut calls, mut rng) = (tokio::task::JoinSet::new(), fastrand::Rng::with_seed(1));
+    let began = tokio::time::Instant::now();
+    while let sent = began.elapsed()
+        && sent < secs(3) + surge
+    {
+        for _ in 0..if sent < secs(3) { 1 } else { 5 } {
+            let request = Request::builder().version(http::Version::HTTP_2).body(rng.u64(10..=30)).unwrap();
+            let (service, stream) = (service.clone(), streams.clone().acquire_owned());
+            let answer = tokio::time::timeout(patience, async {
+                let _stream = stream.await;
+                outcome(&service.oneshot(request).await.unwrap())
+            });
+            calls.spawn(
+                async move { (sent, answer.await.unwrap_or("timeout".into()), began.elapsed() - sent) },
+            );
+        }
+        sleep(ms(4)).await;
+    }
+    calls.join_all().await
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_backlog_that_hides_in_an_http2_client_is_shed_once_callers_leave() {
+    for patience in [secs(1), secs(5)] {
+        let (calls, from) = (through_200_streams(3 * patience, patience).await, secs(3) + 2 * patience);
+        let on_time =
+            calls.iter().filter(|call| call.0 >= from && call.1 == "200" && call.2 < ms(200)).count();
+        assert!(on_time as u64 > 450 * patience.as_secs(), "{patience:?}: {on_time}");
+    }
+    let burst = through_200_streams(secs(2), PATIENCE).await;
+    assert!(burst.iter().all(|call| call.1 == "200"));
+}

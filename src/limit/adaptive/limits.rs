@@ -6,9 +6,9 @@
 use super::Routes;
 use super::route::Route;
 use crate::Snapshot;
-use crate::law::Sample;
 use crate::law::control::{Control, Lease};
 use crate::law::watch::{ALARM, Watch};
+use crate::law::{Outcome, Sample};
 use crate::limit::Limiter;
 use crate::limit::slots::{Steering, Woken};
 use crate::request::RouteId;
@@ -181,6 +181,9 @@ impl Limits {
                 None => state.covering(route.id),
             };
             limit.map(|limit| {
+                if place.is_some() && sample.outcome == Outcome::Abandoned {
+                    limit.limiter.0.abandon(limit.control.cost(route.id).unwrap_or(0.0));
+                }
                 limit.control.end(
                     now,
                     route.id,
