@@ -1,64 +1,53 @@
-//! How many CPUs this process may use: the least of its affinity and its cgroup quotas.
+//! How many CPUs this process may use: the least of its threads' affinity and its cgroup quotas.
 //!
-//! `available_parallelism` will not do on Linux, as it rounds a quota of 1.5 down to 1.
+//! `available_parallelism` will not do on Linux, as it rounds a quota of 1.5 down to 1, and knows
+//! the affinity of only the thread that calls it.
 
-use std::path::{Component, Path, PathBuf};
+use super::cgroup::{Cgroup, Version};
+use super::files::{field, text_of};
+use std::path::Path;
 
 /// Reads `proc` and the cgroup mounts under `root`. What is missing or garbled sets no bound.
 pub(super) fn read(root: &Path) -> f64 {
     let cpus = affinity(root).unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
-    quota(root).map_or(cpus as f64, |quota| quota.min(cpus as f64))
+    Cgroup::all(root, "cpu").iter().filter_map(quota).fold(cpus as f64, f64::min)
 }
 
-/// Names of processes and mount points need not be UTF-8, and one such must not hide the rest.
-fn text_of(path: PathBuf) -> Option<String> {
-    Some(String::from_utf8_lossy(&std::fs::read(path).ok()?).into_owned())
-}
-
+/// The CPUs on which any thread may run. Each has its own mask, and the use of all is counted.
 fn affinity(root: &Path) -> Option<usize> {
-    let status = text_of(root.join("proc/self/status"))?;
-    let mask = status.lines().find_map(|line| line.strip_prefix("Cpus_allowed:"))?;
-    let words = mask.trim().split(',').map(|word| u32::from_str_radix(word, 16).ok().map(u32::count_ones));
-    let allowed = words.sum::<Option<u32>>().filter(|&cpus| cpus > 0)? as usize;
-    // The mask can include CPUs that are not plugged in.
-    let stat = text_of(root.join("proc/stat")).unwrap_or_default();
-    let online = stat.lines().filter(|line| line.starts_with("cpu") && !line.starts_with("cpu ")).count();
-    Some(if online == 0 { allowed } else { allowed.min(online) })
+    // A mask can include CPUs that are not plugged in.
+    let online = online(root).unwrap_or(usize::MAX);
+    let threads = std::fs::read_dir(root.join("proc/self/task")).ok()?;
+    let (mut union, mut allowed) = (Vec::new(), 0);
+    for mask in threads.filter_map(|thread| mask(&thread.ok()?.path())) {
+        union.resize(union.len().max(mask.len()), 0);
+        union.iter_mut().zip(mask).for_each(|(all, word)| *all |= word);
+        allowed = union.iter().map(|word| word.count_ones() as usize).sum();
+        if allowed >= online {
+            return Some(online);
+        }
+    }
+    (allowed > 0).then_some(allowed)
 }
 
-fn quota(root: &Path) -> Option<f64> {
-    let cgroups = text_of(root.join("proc/self/cgroup"))?;
-    let mounts = text_of(root.join("proc/self/mountinfo"))?;
-    let quotas = mounts.lines().filter_map(|mount| {
-        let (place, kind) = mount.split_once(" - ")?;
-        let v2 = match kind.split(' ').collect::<Vec<_>>()[..] {
-            ["cgroup2", ..] => true,
-            ["cgroup", _, options, ..] if has_cpu(options) => false,
-            _ => return None,
-        };
-        let ours = cgroups.lines().find_map(|line| {
-            let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
-            (if v2 { controllers.is_empty() } else { has_cpu(controllers) }).then_some(path)
-        })?;
-        let mut fields = place.split(' ').skip(3);
-        let (subtree, mount_point) = (fields.next()?, root.join(fields.next()?.trim_start_matches('/')));
-        // A container often mounts only its own subtree. A cgroup outside that cannot be read.
-        let below = Path::new(ours).strip_prefix(subtree).ok()?;
-        below.components().all(|part| matches!(part, Component::Normal(_))).then_some(())?;
-        below.ancestors().filter_map(|level| quota_at(&mount_point.join(level), v2)).reduce(f64::min)
-    });
-    quotas.reduce(f64::min)
+/// A bit for each CPU, with the lowest word first. `None` if the thread has just ended.
+fn mask(thread: &Path) -> Option<Vec<u32>> {
+    let status = text_of(thread.join("status"))?;
+    field(&status, "Cpus_allowed:")?.rsplit(',').map(|word| u32::from_str_radix(word, 16).ok()).collect()
 }
 
-fn has_cpu(list: &str) -> bool {
-    list.split(',').any(|controller| controller == "cpu")
+fn online(root: &Path) -> Option<usize> {
+    let stat = text_of(root.join("proc/stat"))?;
+    let cpus = stat.lines().filter(|line| line.starts_with("cpu") && !line.starts_with("cpu ")).count();
+    (cpus > 0).then_some(cpus)
 }
 
 /// No quota is `max` in v2 and `-1` in v1, neither of which parses.
-fn quota_at(cgroup: &Path, v2: bool) -> Option<f64> {
-    let file = |name| text_of(cgroup.join(name));
-    let text =
-        if v2 { file("cpu.max")? } else { file("cpu.cfs_quota_us")? + " " + &file("cpu.cfs_period_us")? };
+fn quota(cgroup: &Cgroup) -> Option<f64> {
+    let text = match cgroup.version {
+        Version::V2 => cgroup.text("cpu.max")?,
+        Version::V1 => cgroup.text("cpu.cfs_quota_us")? + " " + &cgroup.text("cpu.cfs_period_us")?,
+    };
     let mut numbers = text.split_whitespace().map(|number| number.parse::<u64>().ok().filter(|&n| n > 0));
     Some(numbers.next()?? as f64 / numbers.next()?? as f64)
 }
@@ -66,6 +55,7 @@ fn quota_at(cgroup: &Path, v2: bool) -> Option<f64> {
 #[cfg(test)]
 mod tests {
     use super::read;
+    use crate::signal::files::tree;
 
     const V2_MOUNT: &str = "30 1 0:26 / /cg rw,nosuid shared:4 - cgroup2 cgroup2 rw\n";
     const V1_MOUNTS: &str = "31 1 0:27 / /cg/cpuset rw - cgroup cgroup rw,cpuset\n\
@@ -74,17 +64,14 @@ mod tests {
 
     /// The allowance of a process that may run on eight CPUs, unless `files` says otherwise.
     fn allowance(cgroups: &str, mounts: impl AsRef<[u8]>, files: &[(&str, &str)]) -> f64 {
-        let root = tempfile::tempdir().unwrap();
-        let write = |path: &str, content: &[u8]| {
-            let path = root.path().join(path);
-            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-            std::fs::write(path, content).unwrap();
-        };
-        write("proc/self/status", b"Name:\tapp\nCpus_allowed:\t0f,0000000f\nCpus_allowed_list:\t0-3,32-35\n");
-        write("proc/self/cgroup", cgroups.as_bytes());
-        write("proc/self/mountinfo", mounts.as_ref());
-        files.iter().for_each(|(path, content)| write(path, content.as_bytes()));
-        read(root.path())
+        let status = b"Name:\tapp\nCpus_allowed:\t0f,0000000f\nCpus_allowed_list:\t0-3,32-35\n";
+        let mut all = vec![
+            ("proc/self/task/1/status", &status[..]),
+            ("proc/self/cgroup", cgroups.as_bytes()),
+            ("proc/self/mountinfo", mounts.as_ref()),
+        ];
+        all.extend(files.iter().map(|(path, content)| (*path, content.as_bytes())));
+        read(tree(&all).path())
     }
 
     fn v2(parent: &str, own: &str) -> f64 {
@@ -131,6 +118,25 @@ mod tests {
         assert_eq!(allowance("0::/docker/abc\n", subtree, &files), 1.5);
         assert_eq!(allowance("0::/docker/other\n", subtree, &files), 8.0);
         assert_eq!(allowance("0::/../other\n", V2_MOUNT, &files), 8.0);
+    }
+
+    #[test]
+    fn a_subtree_may_have_spaces_and_backslashes_in_its_name() {
+        let mount = r"30 1 0:26 /my\134x2dapp /c\040g rw - cgroup2 cgroup2 rw";
+        assert_eq!(allowance(r"0::/my\x2dapp", mount, &[("c g/cpu.max", "150000 100000\n")]), 1.5);
+    }
+
+    #[test]
+    fn affinity_is_that_of_all_threads_together() {
+        let threads = [
+            ("proc/self/task/1/status", "Cpus_allowed:\t00,00000001\n"),
+            ("proc/self/task/2/status", "Cpus_allowed:\t00,00000003\n"),
+            ("proc/self/task/3/status", "Cpus_allowed:\t01,00000000\n"),
+            ("proc/self/task/4/status", "Cpus_allowed:\tjunk\n"),
+            ("proc/self/task/5/ended", ""),
+        ];
+        assert_eq!(allowance("", "", &threads[..1]), 1.0);
+        assert_eq!(allowance("", "", &threads), 3.0);
     }
 
     #[test]

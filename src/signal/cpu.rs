@@ -11,6 +11,8 @@ use sysinfo::{MINIMUM_CPU_UPDATE_INTERVAL, ProcessRefreshKind, ProcessesToUpdate
 pub(crate) const MAX_AGE: f64 = 2.0;
 /// The allowance is read again every this many samples, as a container can be resized in place.
 const ALLOWANCE_EVERY: u32 = 25;
+/// Use of this many times the allowance is more than rounding explains, so it is read again at once.
+const ALLOWANCE_OUTGROWN: f64 = 1.1;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct CpuSample {
@@ -33,6 +35,17 @@ pub(crate) struct Latest {
     pressure: Arc<Reading>,
 }
 
+impl Latest {
+    fn new(allowance: f64) -> Self {
+        Self {
+            at: AtomicF64::new(f64::NEG_INFINITY),
+            allowance: AtomicF64::new(allowance),
+            sample: Mutex::default(),
+            pressure: Reading::new(),
+        }
+    }
+}
+
 #[derive(Debug)]
 pub(crate) struct CpuSignal {
     pub(crate) latest: Arc<Latest>,
@@ -43,19 +56,8 @@ impl CpuSignal {
     pub(crate) fn shared() -> Arc<Self> {
         static CPU: Singleton<CpuSignal> = Singleton::new();
         CPU.get(|| {
-            let latest = Arc::new(Latest {
-                at: AtomicF64::new(f64::NEG_INFINITY),
-                allowance: AtomicF64::new(allowance::read(Path::new("/"))),
-                sample: Mutex::default(),
-                pressure: Reading::new(),
-            });
-            let mut meter = Meter {
-                latest: latest.clone(),
-                system: System::new().ok(),
-                last: None,
-                smooth: None,
-                samples: 0,
-            };
+            let latest = Arc::new(Latest::new(allowance::read(Path::new("/"))));
+            let mut meter = Meter::new(latest.clone());
             let every = MINIMUM_CPU_UPDATE_INTERVAL.max(std::time::Duration::from_millis(200));
             Self { latest, _sampler: Sampler::start("cpu", every, move || _ = meter.sample()) }
         })
@@ -71,11 +73,11 @@ struct Meter {
 }
 
 impl Meter {
+    fn new(latest: Arc<Latest>) -> Self {
+        Self { latest, system: System::new().ok(), last: None, smooth: None, samples: 0 }
+    }
+
     fn sample(&mut self) -> Option<()> {
-        self.samples = (self.samples + 1) % ALLOWANCE_EVERY;
-        if self.samples == 0 {
-            self.latest.allowance.set(allowance::read(Path::new("/")));
-        }
         let pid = sysinfo::get_current_pid().ok()?;
         let cpu_only = ProcessRefreshKind::nothing().without_tasks().with_cpu();
         let system = self.system.as_mut()?;
@@ -87,6 +89,7 @@ impl Meter {
         if let Some(last) = self.last {
             let (elapsed, host_use) = (sample.at - last.at, f64::from(system.global_cpu_usage()) / 100.0);
             let process_use = (process - last.process) / elapsed;
+            self.follow_allowance(process_use);
             sample = CpuSample {
                 host: last.host + host_use * elapsed,
                 process_use: Some(process_use),
@@ -103,6 +106,13 @@ impl Meter {
         self.latest.at.set(sample.at);
         Some(())
     }
+
+    fn follow_allowance(&mut self, process_use: f64) {
+        self.samples = (self.samples + 1) % ALLOWANCE_EVERY;
+        if self.samples == 0 || process_use > ALLOWANCE_OUTGROWN * self.latest.allowance.get() {
+            self.latest.allowance.set(allowance::read(Path::new("/")));
+        }
+    }
 }
 
 impl Gauge {
@@ -114,6 +124,25 @@ impl Gauge {
             capacity: 1.0,
             max_age: MAX_AGE,
             _sampler: Some(signal),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_allowance_is_read_again_when_use_exceeds_it_or_it_is_old() {
+        const STALE: f64 = 0.0001;
+        for (process_use, samples) in [(2.0 * STALE, 1), (STALE, ALLOWANCE_EVERY)] {
+            let latest = Arc::new(Latest::new(STALE));
+            let mut meter = Meter::new(latest.clone());
+            for _ in 0..samples {
+                assert_eq!(latest.allowance.get(), STALE);
+                meter.follow_allowance(process_use);
+            }
+            assert!(latest.allowance.get() > STALE);
         }
     }
 }

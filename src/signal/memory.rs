@@ -1,11 +1,15 @@
-use super::{Gauge, Singleton};
+use super::{Gauge, Singleton, cgroup_memory};
+use std::path::Path;
 use std::time::Duration;
-use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
+use sysinfo::{MemoryRefreshKind, System};
 
 const EVERY: Duration = Duration::from_millis(250);
 
 impl Gauge {
-    /// Memory in use against the cgroup's limit, or else the host's. Page cache is not counted.
+    /// Memory in use against the cgroup's limit, or else the host's.
+    ///
+    /// It counts what the kernel cannot free, including tmpfs and the kernel's own memory, and not
+    /// page cache. Where the cgroup's ancestors have limits too, it is that of the fullest.
     pub fn memory() -> Self {
         static MEMORY: Singleton<Gauge> = Singleton::new();
         let shared = MEMORY.get(|| {
@@ -19,16 +23,6 @@ impl Gauge {
 fn read(system: &mut System) -> Option<f64> {
     system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
     let host = system.total_memory();
-    let pid = sysinfo::get_current_pid().ok()?;
-    system.refresh_processes_specifics(
-        ProcessesToUpdate::Some(&[pid]),
-        false,
-        ProcessRefreshKind::nothing().without_tasks(),
-    );
-    let cgroup = system.process(pid).and_then(sysinfo::Process::cgroup_limits);
-    let (used, total) = match cgroup.filter(|cgroup| cgroup.total_memory < host) {
-        Some(cgroup) => (cgroup.rss, cgroup.total_memory),
-        None => (host.saturating_sub(system.available_memory()), host),
-    };
-    (total > 0).then(|| used as f64 / total as f64)
+    let on_host = || (host > 0).then(|| host.saturating_sub(system.available_memory()) as f64 / host as f64);
+    cgroup_memory::pressure(Path::new("/"), host).or_else(on_host)
 }

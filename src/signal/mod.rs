@@ -3,7 +3,13 @@
 #[cfg(feature = "sysinfo")]
 mod allowance;
 #[cfg(feature = "sysinfo")]
+mod cgroup;
+#[cfg(feature = "sysinfo")]
+mod cgroup_memory;
+#[cfg(feature = "sysinfo")]
 pub(crate) mod cpu;
+#[cfg(feature = "sysinfo")]
+mod files;
 mod gauge;
 #[cfg(feature = "sysinfo")]
 mod memory;

@@ -32,6 +32,23 @@ async fn cpu_is_reported_for_the_process_or_the_host() {
     host.set(Setting::CpuThreshold(0.5)).unwrap();
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn pinning_the_main_thread_leaves_the_allowance_as_it_was() {
+    use rustix::thread::{CpuSet, sched_getcpu, sched_setaffinity};
+
+    alone("system::pinning_the_main_thread_leaves_the_allowance_as_it_was", || {
+        // Each call reads it afresh, as the layer before has been dropped.
+        let allowance = || CpuLayer::new().handle().snapshot().cpu_allowance.unwrap();
+        let before = allowance();
+        let _workers = tokio::runtime::Runtime::new().unwrap();
+        let mut one = CpuSet::new();
+        one.set(sched_getcpu());
+        sched_setaffinity(Some(rustix::process::getpid()), &one).unwrap();
+        assert_eq!(allowance(), before);
+    });
+}
+
 #[tokio::test]
 async fn memory_refuses_past_its_threshold() {
     let layer = GaugeLayer::memory().threshold(0.0).hard_step();
