@@ -14,7 +14,7 @@ use tower_shed::{ConcurrencyLayer, ShedLayer};
 
 #[tokio::main]
 async fn main() -> support::Result {
-    // Before the first request, since a route's counters are registered only once.
+    // Before the first request. An exporter for `metrics` 0.24 will do as well as one for 0.25.
     let prometheus = PrometheusBuilder::new().install_recorder()?;
 
     let app = Router::new()

@@ -21,7 +21,7 @@ pub(super) struct RouteCounts {
     /// By whether the refusal was made, then by reason.
     refused: OnceLock<Box<[[ByTier; REASONS]; 2]>>,
     #[cfg(feature = "metrics")]
-    pub(super) counters: [OnceLock<metrics::Counter>; 3],
+    pub(super) counters: [OnceLock<std::sync::Arc<super::metrics::KeptCounter>>; 3],
 }
 
 #[derive(Debug, Default)]

@@ -1,0 +1,89 @@
+//! Reports to the `metrics` recorder: counters as things happen, and gauges once a second.
+
+mod gauges;
+mod kept;
+mod publisher;
+mod recorders;
+
+pub(super) use kept::KeptCounter;
+pub(super) use publisher::Publisher;
+
+use super::Observer;
+use crate::request::RouteId;
+use crate::util::Stripes;
+use crate::{Priority, Reason};
+use recorders::{Label, RECORDERS};
+use std::sync::{Arc, OnceLock};
+
+const ADMITTED: &str = "tower_shed_admitted_total";
+const DEGRADED: &str = "tower_shed_degraded_total";
+const REFUSED: &str = "tower_shed_refused_total";
+const WOULD_REFUSE: &str = "tower_shed_would_refuse_total";
+const WOULD_HOLD: &str = "tower_shed_would_hold_total";
+const CANCELLED: &str = "tower_shed_cancelled_total";
+
+const COUNTERS: [(&str, &str); 6] = [
+    (ADMITTED, "Requests passed to the inner service"),
+    (DEGRADED, "Requests answered in degraded mode"),
+    (REFUSED, "Requests refused before their handler started"),
+    (WOULD_REFUSE, "Requests admitted only because the layer was observing"),
+    (WOULD_HOLD, "Requests started at once only because the layer was observing"),
+    (CANCELLED, "Requests cancelled because their deadline passed while they ran"),
+];
+
+/// A layer's gauges are published from its first request on.
+fn publisher(observer: &Stripes<Observer>) -> &Publisher {
+    observer.publisher.get_or_init(|| {
+        for recorder in RECORDERS {
+            COUNTERS.into_iter().for_each(|(name, text)| recorder.describe_counter(name, text));
+        }
+        gauges::describe();
+        Publisher::watching(observer)
+    })
+}
+
+fn labels(observer: &Observer, route: RouteId, tier: Priority) -> [Label; 3] {
+    let route = observer.routes.name(route).to_owned();
+    [("layer", observer.name().into()), ("route", route.into()), ("tier", tier.as_str().into())]
+}
+
+fn count(name: &'static str, labels: &[Label]) {
+    RECORDERS.iter().for_each(|recorder| recorder.count(name, labels));
+}
+
+/// The counter is kept, so that admitting neither allocates nor searches the registry.
+#[inline]
+pub(super) fn admitted(
+    observer: &Stripes<Observer>,
+    kept: &OnceLock<Arc<KeptCounter>>,
+    route: RouteId,
+    tier: Priority,
+) {
+    let keep = || publisher(observer).keep(KeptCounter::new(ADMITTED, labels(observer, route, tier).into()));
+    kept.get_or_init(keep).increment();
+}
+
+pub(super) fn refused(
+    observer: &Stripes<Observer>,
+    route: RouteId,
+    tier: Priority,
+    reason: Reason,
+    enforced: bool,
+) {
+    publisher(observer);
+    let [layer, route, tier] = labels(observer, route, tier);
+    let name = if enforced { REFUSED } else { WOULD_REFUSE };
+    count(name, &[layer, route, tier, ("reason", reason.as_str().into())]);
+}
+
+pub(super) fn degraded(observer: &Observer, route: RouteId, tier: Priority) {
+    count(DEGRADED, &labels(observer, route, tier));
+}
+
+pub(super) fn would_hold(observer: &Observer, route: RouteId, tier: Priority) {
+    count(WOULD_HOLD, &labels(observer, route, tier));
+}
+
+pub(super) fn cancelled(observer: &Observer) {
+    count(CANCELLED, &[("layer", observer.name().into())]);
+}

@@ -1,0 +1,58 @@
+//! The thread that publishes gauges and renews kept counters.
+
+use super::KeptCounter;
+use super::gauges::Gauges;
+use crate::observe::Observer;
+use crate::signal::{Sampler, Singleton};
+use crate::util::{Stripes, lock};
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
+
+const EVERY: Duration = Duration::from_secs(1);
+
+type WeakLayer = Box<dyn Fn() -> Option<Stripes<Observer>> + Send>;
+
+#[derive(Default)]
+struct Watched {
+    layers: Mutex<Vec<WeakLayer>>,
+    counters: Mutex<Vec<Weak<KeptCounter>>>,
+}
+
+/// One thread for all layers, from the first request until the last layer is dropped.
+pub(in crate::observe) struct Publisher {
+    watched: Arc<Watched>,
+    _sampler: Sampler,
+}
+
+impl Publisher {
+    pub(super) fn watching(layer: &Stripes<Observer>) -> Arc<Self> {
+        static PUBLISHER: Singleton<Publisher> = Singleton::new();
+        let publisher = PUBLISHER.get(Self::start);
+        lock(&publisher.watched.layers).push(Box::new(layer.downgrade()));
+        publisher
+    }
+
+    /// Renews the counter until it is dropped.
+    pub(super) fn keep(&self, counter: KeptCounter) -> Arc<KeptCounter> {
+        let counter = Arc::new(counter);
+        lock(&self.watched.counters).push(Arc::downgrade(&counter));
+        counter
+    }
+
+    fn start() -> Self {
+        let watched = Arc::<Watched>::default();
+        let (shared, mut gauges) = (watched.clone(), Gauges::default());
+        let job = move || {
+            alive(&shared.counters, Weak::upgrade).iter().for_each(|counter| counter.renew());
+            gauges.publish(alive(&shared.layers, |upgrade| upgrade()).iter().map(Stripes::readings));
+        };
+        Self { watched, _sampler: Sampler::start("metrics", EVERY, job) }
+    }
+}
+
+/// Those of the list that still exist. It forgets the others.
+fn alive<W, T>(list: &Mutex<Vec<W>>, upgrade: impl Fn(&W) -> Option<T>) -> Vec<T> {
+    let mut alive = Vec::new();
+    lock(list).retain(|weak| upgrade(weak).map(|strong| alive.push(strong)).is_some());
+    alive
+}
