@@ -147,7 +147,7 @@ fn slots(seconds: f64) -> usize {
 
 impl Runtime {
     fn steer(&self, budget: f64) {
-        let limit = slots(budget) * self.workers;
+        let limit = slots(budget).saturating_mul(self.workers);
         if limit != self.limiter.limit() {
             self.limiter.0.steer(Steering { limit, capacity: self.workers as f64, trial_until: None });
         }
