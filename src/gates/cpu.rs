@@ -12,8 +12,8 @@ const BURST: (f64, f64) = (0.15, 16.0);
 
 /// Holds this process's CPU use at a threshold, 90% by default, refusing with `cpu_saturation`.
 ///
-/// Use is measured against the least of the process's affinity and its cgroup quota. The layer
-/// refuses just the excess, optional requests first, and never critical ones. It always admits some,
+/// Use is measured against the least of the CPUs that the process's threads may run on and its
+/// cgroup quota. The layer refuses just the excess, optional requests first, and never critical ones. It always admits some,
 /// and stands down when refusing does not lower use, as with background work.
 ///
 /// ```

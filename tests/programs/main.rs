@@ -6,6 +6,7 @@
 //! ```
 
 mod curl;
+mod dead_replica;
 mod nginx;
 mod replica;
 mod restart;

@@ -131,7 +131,7 @@ async fn without_max_fails_0_shedding_becomes_an_outage() {
 #[tokio::test]
 #[ignore = "needs curl and nginx"]
 async fn a_refused_post_moves_on_only_with_non_idempotent() {
-    let variant = [("error http_503", "http_503 non_idempotent")];
+    let variant = [("error http_503", "error http_503 non_idempotent")];
     for (edits, all_served) in [(&[][..], false), (&variant, true)] {
         let fleet = Fleet::start(edits).await;
         let _overload = fleet.a.overload();
