@@ -32,7 +32,9 @@ const CONVINCING: f64 = 3.0;
 const ROUNDS: f64 = 4.0;
 /// The limit is checked from below once in this many rounds, and from above once.
 const CHECK_EVERY: u32 = 32;
-/// While a confirmation rests on a surge and not on evidence, it is raised once in this many.
+/// While a confirmation rests on a surge and on less evidence than this, the limit is raised once in
+/// this many rounds.
+const SCANT: f64 = 1.0;
 const RECHECK_EVERY: u32 = 2;
 
 /// How a round's limit compares with the one before.
@@ -185,8 +187,8 @@ impl Knee {
         let hint = HINT * error * self.usual.precision();
         if gain > hint.clamp(DIFFERENCE, RAISE.ln() / HINT) {
             // Bases that followed every chance gain would only ever rise, the more so over many checks.
-            let is_real =
-                if self.rounds < CHECK_EVERY { gain > hint || !is_surge } else { gain > ERRORS * error };
+            let is_search = self.rounds < CHECK_EVERY && !self.is_confirmed;
+            let is_real = if is_search { gain > hint || !is_surge } else { gain > ERRORS * error };
             if last.stretch > 1.0 && is_real {
                 self.meter.learn_bases(Round::Last);
             }
@@ -225,7 +227,7 @@ impl Knee {
             _ if round.is_quicker() && change < noise && self.step == Step::Cut => Step::Cut,
             _ if !self.is_confirmed => Step::Raise,
             0 => Step::Raise,
-            round if self.evidence < CONVINCING && round % RECHECK_EVERY == 0 => Step::Raise,
+            round if self.evidence < SCANT && round % RECHECK_EVERY == 0 => Step::Raise,
             round if round == CHECK_EVERY / 2 => Step::Cut,
             _ => Step::Hold,
         }

@@ -37,7 +37,7 @@ fn ten_minutes_of_overload_do_not_drift() {
                 .map(|minute| 10.0 + 60.0 * f64::from(minute))
                 .map(|from| outcome.during(from..from + 60.0).delay(0.5))
                 .collect();
-            assert!(minutes.iter().all(|&delay| delay < 0.12), "{minutes:.3?}");
+            assert!(minutes.iter().all(|&delay| delay < workload.on_time), "{minutes:.3?}");
             [(minutes[7..].iter().sum::<f64>() - minutes[1..4].iter().sum::<f64>()) / 3.0, outcome.goodput()]
         };
         let runs = [0, 1, 2, 3, 4, 5].map(run);
