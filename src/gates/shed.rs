@@ -315,6 +315,7 @@ impl Hold for ShedHold {
     #[inline]
     fn finish(&mut self, ending: &mut Ending<'_>) -> Option<Permit> {
         self.priority.finish(ending);
+        self.deadline.finish(ending);
         self.adaptive.finish(ending);
         self.fixed.finish(ending)
     }

@@ -268,12 +268,14 @@ impl Waiters {
             return None;
         }
         let lane = self.line.lane(self.line.ranks().next_back()?);
-        match rules.policy {
+        let victim = match rules.policy {
             DropPolicy::Newest => lane.newest,
             DropPolicy::Random => fastrand::choice(&lane.keys).copied(),
             DropPolicy::LowestPriority if lane.newest == Some(newcomer) => lane.newest,
             _ => lane.oldest,
-        }
+        };
+        // One that joined through a longer queue still has room.
+        victim.filter(|&key| self.len() > self.line.get(key).rules.length).or(Some(newcomer))
     }
 
     /// The waiters of one route, oldest first within each tier.

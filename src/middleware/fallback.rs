@@ -2,7 +2,7 @@ use super::ShedBody;
 use crate::gates::mark_degraded;
 use crate::util::opaque_debug;
 use crate::{Degraded, Reason};
-use http::header::{CONTENT_LENGTH, TRANSFER_ENCODING};
+use http::header::{CONNECTION, CONTENT_LENGTH, TRANSFER_ENCODING};
 use http::{Request, Response};
 use http_body_util::Either;
 use std::future::poll_fn;
@@ -52,6 +52,8 @@ where
         let Self { main, fallback } = self.clone();
         let left = |response: Response<MainBody>| response.map(|body| Either::Left(ShedBody::new(body)));
         Box::pin(async move {
+            // A layer that drains has asked for the connection to be closed.
+            let mut connection = None;
             let mut request = match request.extensions_mut().remove::<Plan>() {
                 None => return call_when_ready(main, request).await.map(left),
                 Some(Plan::Divert) => request.map(ShedBody::new),
@@ -68,6 +70,9 @@ where
                             return Ok(left(response));
                         }
                         Some(failure) if !on_failure => return failure.map(left),
+                        Some(Ok(mut failure)) if failure.extensions().get() == Some(&Reason::Draining) => {
+                            connection = failure.headers_mut().remove(CONNECTION);
+                        }
                         _ => {}
                     }
                     replay.headers_mut().remove(CONTENT_LENGTH);
@@ -78,6 +83,7 @@ where
             request.extensions_mut().insert(Degraded(true));
             let mut response = call_when_ready(fallback, request).await.map_err(Into::into)?;
             mark_degraded(response.headers_mut());
+            connection.map(|value| response.headers_mut().insert(CONNECTION, value));
             Ok(response.map(|body| Either::Right(ShedBody::new(body))))
         })
     }

@@ -69,14 +69,10 @@ impl<S: Service<Request<B>>, G: Gate, B: 'static> ResponseFuture<S, G, B> {
         let StateProj::Parked { parked } = state.as_mut().project() else { return Poll::Ready(()) };
         let waited = ready!(parked.poll(cx));
         if let StateOwned::Parked { parked } = state.as_mut().project_replace(State::Done) {
-            let Parked { core, mut inner, request, mut visit, read_ahead, .. } = *parked;
+            let Parked { core, mut inner, request, mut visit, upload, .. } = *parked;
             state.set(match waited {
                 Waited::Start => {
-                    let mut request = read_ahead.restore(request);
-                    // A request with a deadline always comes this way.
-                    if let Some(listener) = visit.hold.upload_listener() {
-                        request = upload::report_end(request, listener);
-                    }
+                    let mut request = upload.hand_over(request);
                     core.admit(&mut request, &mut visit);
                     State::Running { future: run!(G, visit, inner.call(request)), visit }
                 }
@@ -157,8 +153,15 @@ impl<H: Hold> Visit<H> {
         if !is_refusal {
             remove_reason(response.headers_mut());
         }
-        let mut ending = Ending { status, headers: response.headers_mut(), is_refusal, degraded: false };
+        let mut ending = Ending {
+            status,
+            headers: response.headers_mut(),
+            is_refusal,
+            degraded: false,
+            body_deadline: None,
+        };
         let permit = self.hold.finish(&mut ending);
+        let body_deadline = ending.body_deadline.or(self.body_deadline.as_deref().copied());
         if let Some(observer) = &self.pass {
             if ending.degraded {
                 mark_degraded(ending.headers);
@@ -172,7 +175,7 @@ impl<H: Hold> Visit<H> {
             close_if_leaving(observer, self.is_http1, response);
         }
         let held = Held { permit, pass: self.pass.take(), cutoff: None };
-        match BodyDeadline::of_response(self.body_deadline.as_deref(), response.extensions_mut()) {
+        match BodyDeadline::of_response(body_deadline, response.extensions_mut()) {
             Some(BodyDeadline(at)) => held.until(at),
             None => held,
         }

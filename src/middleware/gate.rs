@@ -1,4 +1,5 @@
 use super::Arrival;
+use crate::gates::BodyDeadline;
 use crate::limit::WaitChange;
 use crate::{Head, Permit, Priority, Reason, Setting, Snapshot};
 use bytes::Bytes;
@@ -153,4 +154,6 @@ pub struct Ending<'a> {
     pub is_refusal: bool,
     /// Set this to count the response as degraded, and to say so in `X-Degraded`.
     pub degraded: bool,
+    /// One that was not yet known when the handler started.
+    pub(crate) body_deadline: Option<BodyDeadline>,
 }

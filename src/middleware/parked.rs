@@ -5,15 +5,15 @@ use super::{Decision, Gate, Hold};
 use crate::gates::{Arrived, Deadline};
 use crate::limit::WaitChange;
 use crate::observe::{Flags, Mode};
-use crate::upload::ReadAhead;
+use crate::upload::{self, ReadAhead};
 use crate::util::Local;
 use crate::{Head, Reason};
 use http::Request;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
-use tokio::sync::futures::OwnedNotified;
-use tokio::time::{Sleep, sleep};
+use tokio::sync::{futures::OwnedNotified, oneshot};
+use tokio::time::{Instant, Sleep, sleep};
 use tower_service::Service;
 
 /// A gate that says `Wait` this often in one poll has nothing to wait on, and is asked again only
@@ -26,11 +26,35 @@ pub(super) struct Parked<S, G: Gate, B> {
     pub(super) inner: S,
     pub(super) request: Request<B>,
     pub(super) visit: Visit<G::Hold>,
-    pub(super) read_ahead: ReadAhead,
+    pub(super) upload: Upload,
     /// The gate has admitted it, and it waits only for the inner service.
     admitted: bool,
     pause: Option<Pin<Box<Sleep>>>,
     switched: Option<Pin<Box<OwnedNotified>>>,
+}
+
+/// The body of a parked request.
+pub(super) struct Upload {
+    ahead: ReadAhead,
+    /// Whom to tell when it has all come.
+    listener: Option<oneshot::Sender<Instant>>,
+}
+
+impl Upload {
+    /// Looks for the end of the body if that matters, and says whether it has now been found.
+    fn finds_end<B: 'static>(&mut self, request: &mut Request<B>, cx: &mut Context<'_>) -> bool {
+        let listener = self.listener.take_if(|_| self.ahead.has_arrived(request, cx));
+        listener.map(|listener| listener.send(Instant::now())).is_some()
+    }
+
+    /// Makes the request whole again, for the inner service.
+    pub(super) fn hand_over<B: 'static>(self, request: Request<B>) -> Request<B> {
+        let request = self.ahead.restore(request);
+        match self.listener {
+            Some(listener) if upload::is_cheap_to_wrap(&request) => upload::report_end(request, listener),
+            _ => request,
+        }
+    }
 }
 
 /// How a wait ended.
@@ -45,15 +69,27 @@ impl<S: Service<Request<B>>, G: Gate, B: 'static> Parked<S, G, B> {
         core: &Local<Core<G>>,
         inner: S,
         mut request: Request<B>,
-        visit: Visit<G::Hold>,
+        mut visit: Visit<G::Hold>,
         admitted: bool,
     ) -> Box<Self> {
         request.extensions_mut().get_or_insert_with(Arrived::now);
-        let (read_ahead, pause, switched) = Default::default();
-        Box::new(Self { core: core.clone(), inner, request, visit, read_ahead, admitted, pause, switched })
+        let upload = Upload { ahead: ReadAhead::new(visit.tier), listener: visit.hold.upload_listener() };
+        Box::new(Self {
+            core: core.clone(),
+            inner,
+            request,
+            visit,
+            upload,
+            admitted,
+            pause: None,
+            switched: None,
+        })
     }
 
     pub(super) fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Waited<S::Error>> {
+        if self.upload.listener.is_some() && upload::is_cheap_to_wrap(&self.request) {
+            self.upload.finds_end(&mut self.request, cx);
+        }
         let mut asks = 0;
         while !self.is_refused_as_expired(cx) {
             if self.admitted {
@@ -79,13 +115,17 @@ impl<S: Service<Request<B>>, G: Gate, B: 'static> Parked<S, G, B> {
     }
 
     fn poll_inner(&mut self, cx: &mut Context<'_>) -> Poll<Waited<S::Error>> {
-        let Self { core, inner, request, visit, .. } = self;
+        let Self { core, inner, request, visit, upload, .. } = self;
         match core.poll_inner(inner, cx) {
             Poll::Ready(ready) => Poll::Ready(ready.map_or_else(Waited::Fail, |()| Waited::Start)),
             Poll::Pending if core.observer.flags().is_enforcing() && core.refuses_unready(request, visit) => {
                 Poll::Ready(Waited::Refuse(Reason::NotReady))
             }
-            Poll::Pending => Poll::Pending,
+            Poll::Pending => {
+                // This queue is not ours, so a body without room just stays unread.
+                upload.ahead.clear_window(request, cx);
+                Poll::Pending
+            }
         }
     }
 
@@ -101,7 +141,10 @@ impl<S: Service<Request<B>>, G: Gate, B: 'static> Parked<S, G, B> {
         if self.pause.is_none() && self.visit.hold.poll_wait(cx).is_ready() {
             return Poll::Ready(self.ask());
         }
-        if self.read_ahead.poll_full(&mut self.request, cx).is_ready() {
+        if self.upload.finds_end(&mut self.request, cx) {
+            return Poll::Ready(Decision::Wait);
+        }
+        if !self.upload.ahead.clear_window(&mut self.request, cx) {
             return Poll::Ready(match self.end_wait(WaitChange::Evict, cx) {
                 Some(decision) if decision != Decision::Wait || self.pause.is_none() => decision,
                 _ if self.core.enforces(Reason::QueueFull, &self.request, &self.visit) => {

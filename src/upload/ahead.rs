@@ -4,15 +4,16 @@
 //! that lay unread in a queue would fill it, and then the admitted requests could not get theirs.
 
 use super::{BoxBody, BoxError, Known, declared_length, is_open, wrap};
+use crate::Priority;
 use bytes::Bytes;
-use http::{Request, Version};
+use http::{Request, Version, header::EXPECT};
 use http_body::{Body, Frame, SizeHint};
 use http_body_util::BodyExt;
 use std::any::Any;
 use std::collections::VecDeque;
 use std::pin::Pin;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll};
 
 /// The bytes that have been read ahead, in the whole process.
 static MEMORY: Budget = Budget::new(256 << 20);
@@ -21,6 +22,8 @@ static MEMORY: Budget = Budget::new(256 << 20);
 static WINDOW: Budget = Budget::new(512 << 10);
 /// Such a body that declares no length is taken to be one full frame.
 const UNDECLARED: usize = 16 << 10;
+/// One part in this many of a budget is kept for critical requests.
+const RESERVE: usize = 8;
 
 type Item = Result<Frame<Bytes>, BoxError>;
 
@@ -45,10 +48,11 @@ struct Share {
 
 impl Share {
     /// Grows even beyond the budget, since what has been read must be kept. Says whether it fits.
-    fn grow(&mut self, bytes: usize) -> bool {
+    fn grow(&mut self, bytes: usize, tier: Priority) -> bool {
         let bytes = bytes.min(self.budget.size + 1);
         self.bytes += bytes;
-        self.budget.used.fetch_add(bytes, Relaxed) + bytes <= self.budget.size
+        let reserved = if tier < Priority::Critical { self.budget.size / RESERVE } else { 0 };
+        self.budget.used.fetch_add(bytes, Relaxed) + bytes <= self.budget.size - reserved
     }
 }
 
@@ -61,6 +65,7 @@ impl Drop for Share {
 /// What has been read of one request's body.
 #[derive(Debug, Default)]
 pub(crate) struct ReadAhead {
+    tier: Priority,
     items: VecDeque<Item>,
     /// The data in those.
     length: u64,
@@ -70,30 +75,52 @@ pub(crate) struct ReadAhead {
 }
 
 impl ReadAhead {
-    /// Reads what has come. Ready when there is no room for more, so the request must stop waiting.
-    pub(crate) fn poll_full<B: 'static>(
+    pub(crate) fn new(tier: Priority) -> Self {
+        Self { tier, ..Self::default() }
+    }
+
+    /// Keeps a waiting request from filling the window. Says whether there is room for it to go on
+    /// waiting.
+    pub(crate) fn clear_window<B: 'static>(
         &mut self,
         request: &mut Request<B>,
         cx: &mut Context<'_>,
-    ) -> Poll<()> {
+    ) -> bool {
+        if request.version() <= Version::HTTP_11 {
+            return true;
+        }
+        if self.read(request, cx).is_none() && self.share.is_none() {
+            self.take(&WINDOW, declared_length(request).unwrap_or(UNDECLARED));
+        }
+        !self.is_over_budget
+    }
+
+    /// Reads what has come, and says whether that was all. A client that awaits `100 Continue` is not
+    /// asked for its body yet.
+    pub(crate) fn has_arrived<B: 'static>(&mut self, request: &mut Request<B>, cx: &mut Context<'_>) -> bool {
+        if !request.headers().contains_key(EXPECT) {
+            self.read(request, cx);
+        }
+        self.has_ended || !is_open(request)
+    }
+
+    /// Gives nothing if there is a body, and its type is unknown.
+    fn read<B: 'static>(&mut self, request: &mut Request<B>, cx: &mut Context<'_>) -> Option<()> {
         fn poll_item<K: Known>(body: &mut dyn Any, cx: &mut Context<'_>) -> Option<Poll<Option<Item>>> {
             Some(Pin::new(body.downcast_mut::<K>()?).poll_frame(cx).map_err(K::cause))
         }
-        while !self.is_over_budget {
-            if self.has_ended || request.version() <= Version::HTTP_11 || !is_open(request) {
-                return Poll::Pending;
-            }
-            match for_known!(poll_item(request.body_mut(), cx)) {
-                Some(item) => self.keep(ready!(item)),
-                None if self.share.is_some() => return Poll::Pending,
-                None => self.take(&WINDOW, declared_length(request).unwrap_or(UNDECLARED)),
-            }
+        while !self.is_over_budget
+            && !self.has_ended
+            && is_open(request)
+            && let Poll::Ready(item) = for_known!(poll_item(request.body_mut(), cx))?
+        {
+            self.keep(item);
         }
-        Poll::Ready(())
+        Some(())
     }
 
     fn take(&mut self, budget: &'static Budget, bytes: usize) {
-        self.is_over_budget = !self.share.get_or_insert(Share { budget, bytes: 0 }).grow(bytes);
+        self.is_over_budget = !self.share.get_or_insert(Share { budget, bytes: 0 }).grow(bytes, self.tier);
     }
 
     fn keep(&mut self, item: Option<Item>) {
@@ -108,9 +135,10 @@ impl ReadAhead {
 
     /// Puts what has been read back in front of the rest.
     pub(crate) fn restore<B: 'static>(self, request: Request<B>) -> Request<B> {
+        let has_trailers = matches!(self.items.back(), Some(Ok(frame)) if frame.is_trailers());
         match self.items.is_empty() && !self.has_ended {
             true => request,
-            false => wrap(request, |rest| Replay { ahead: self, rest }.boxed_unsync()),
+            false => wrap(request, has_trailers, |rest| Replay { ahead: self, rest }.boxed_unsync()),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Makes hyper's `Incoming` from another body.
 //!
-//! Only a connection can make one. So the body is written as a chunked HTTP/1 request, and a
-//! connection in memory reads it back.
+//! Only a connection can make one. So the body is written as an HTTP/1 request, and a connection in
+//! memory reads it back. That can keep its length or its trailers, but not both.
 
 use super::BoxBody;
 use bytes::Bytes;
@@ -15,16 +15,19 @@ use std::io;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker, ready};
 
-const HEAD: &str = "POST / HTTP/1.1\r\ntransfer-encoding: chunked\r\n\r\n";
 const LINE_END: &str = "\r\n";
 
-pub(super) fn from_body(body: BoxBody) -> Incoming {
+pub(super) fn from_body(body: BoxBody, has_trailers: bool) -> Incoming {
     let (sender, receiver) = std::sync::mpsc::channel();
     let service = hyper::service::service_fn(move |request: Request<Incoming>| {
         let _ = sender.send(request.into_body());
         std::future::ready(Ok::<_, Infallible>(Response::new(String::new())))
     });
-    let wire = Wire { unread: [HEAD.into()].into(), body: Some(body) };
+    let length = body.size_hint().exact().filter(|_| !has_trailers);
+    let framing =
+        length.map_or("transfer-encoding: chunked".into(), |length| format!("content-length: {length}"));
+    let head = format!("POST / HTTP/1.1\r\n{framing}\r\n\r\n");
+    let wire = Wire { unread: [head.into()].into(), body: Some(body), is_chunked: length.is_none() };
     let mut connection = Box::pin(hyper::server::conn::http1::Builder::new().serve_connection(wire, service));
     if connection.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending() {
         tokio::spawn(connection);
@@ -36,12 +39,15 @@ pub(super) fn from_body(body: BoxBody) -> Incoming {
 struct Wire {
     unread: VecDeque<Bytes>,
     body: Option<BoxBody>,
+    is_chunked: bool,
 }
 
 impl Wire {
     fn encode(&mut self, frame: Option<Frame<Bytes>>) {
         match frame.unwrap_or_else(|| Frame::trailers(HeaderMap::new())).into_data() {
             Ok(data) if data.is_empty() => {}
+            Ok(data) if !self.is_chunked => self.unread.push_back(data),
+            Err(_) if !self.is_chunked => self.body = None,
             Ok(data) => self.unread.extend([format!("{:x}\r\n", data.len()).into(), data, LINE_END.into()]),
             Err(last) => {
                 let mut end = b"0\r\n".to_vec();

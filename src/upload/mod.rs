@@ -25,10 +25,10 @@ pub(crate) use discard::discard;
 pub(crate) use end::report_end;
 
 use bytes::Bytes;
-use http::header::{CONTENT_LENGTH, TRANSFER_ENCODING};
+use http::header::{CONTENT_LENGTH, TRAILER, TRANSFER_ENCODING};
 use http::{Method, Request, Version};
 use http_body::Body;
-use http_body_util::{BodyExt, combinators::UnsyncBoxBody};
+use http_body_util::{BodyExt, Empty, Full, combinators::UnsyncBoxBody};
 use std::any::Any;
 
 pub(crate) type BoxError = Box<dyn std::error::Error + Send + Sync>;
@@ -36,7 +36,7 @@ type BoxBody = UnsyncBoxBody<Bytes, BoxError>;
 
 /// A body type that can be read, and made again from another body.
 trait Known: Body<Data = Bytes, Error: Into<BoxError>> + Unpin + Send + Sized + 'static {
-    fn rebuild(body: BoxBody) -> Self;
+    fn rebuild(body: BoxBody, has_trailers: bool) -> Self;
 
     /// Undoes the wrapping that `rebuild` gives to errors.
     fn cause(error: Self::Error) -> BoxError {
@@ -45,14 +45,14 @@ trait Known: Body<Data = Bytes, Error: Into<BoxError>> + Unpin + Send + Sized + 
 }
 
 impl Known for hyper::body::Incoming {
-    fn rebuild(body: BoxBody) -> Self {
-        incoming::from_body(body)
+    fn rebuild(body: BoxBody, has_trailers: bool) -> Self {
+        incoming::from_body(body, has_trailers)
     }
 }
 
 #[cfg(feature = "axum")]
 impl Known for axum::body::Body {
-    fn rebuild(body: BoxBody) -> Self {
+    fn rebuild(body: BoxBody, _: bool) -> Self {
         Self::new(body)
     }
 
@@ -63,7 +63,7 @@ impl Known for axum::body::Body {
 
 #[cfg(feature = "tonic")]
 impl Known for tonic::body::Body {
-    fn rebuild(body: BoxBody) -> Self {
+    fn rebuild(body: BoxBody, _: bool) -> Self {
         Self::new(body)
     }
 }
@@ -75,6 +75,7 @@ pub(crate) fn is_open<B: 'static>(request: &Request<B>) -> bool {
         body.downcast_ref::<K>().map(|body| !body.is_end_stream())
     }
     for_known!(is_open(request.body())).unwrap_or_else(|| match declared_length(request) {
+        _ if is_in_memory(request.body()) => false,
         Some(length) => length > 0,
         None if request.version() <= Version::HTTP_11 => request.headers().contains_key(TRANSFER_ENCODING),
         None => !matches!(*request.method(), Method::GET | Method::HEAD | Method::DELETE | Method::OPTIONS),
@@ -85,17 +86,40 @@ fn declared_length<B>(request: &Request<B>) -> Option<usize> {
     request.headers().get(CONTENT_LENGTH)?.to_str().ok()?.trim().parse().ok()
 }
 
+/// Whether it is of a type that holds all its data, and so takes nothing from a connection.
+fn is_in_memory(body: &dyn Any) -> bool {
+    body.is::<()>() || body.is::<String>() || body.is::<Full<Bytes>>() || body.is::<Empty<Bytes>>()
+}
+
+/// Whether its type is known, and cheap enough to rebuild for every request.
+pub(crate) fn is_cheap_to_wrap<B: 'static>(request: &Request<B>) -> bool {
+    fn is<K: Known>(body: &dyn Any) -> Option<()> {
+        body.is::<K>().then_some(())
+    }
+    for_known!(is(request.body())).is_some() && is::<hyper::body::Incoming>(request.body()).is_none()
+}
+
 /// Wraps the body, if its type is known.
-fn wrap<B: 'static>(request: Request<B>, wrapper: impl FnOnce(BoxBody) -> BoxBody) -> Request<B> {
-    fn wrap<K: Known>(body: &mut dyn Any, wrapper: &mut dyn FnMut(BoxBody) -> Option<BoxBody>) -> Option<()> {
+fn wrap<B: 'static>(
+    request: Request<B>,
+    has_trailers: bool,
+    wrapper: impl FnOnce(BoxBody) -> BoxBody,
+) -> Request<B> {
+    fn wrap<K: Known>(
+        body: &mut dyn Any,
+        has_trailers: bool,
+        wrapper: &mut Option<impl FnOnce(BoxBody) -> BoxBody>,
+    ) -> Option<()> {
         let body = body.downcast_mut::<Option<K>>()?;
-        *body = wrapper(body.take()?.map_err(K::cause).boxed_unsync()).map(K::rebuild);
+        *body =
+            Some(K::rebuild(wrapper.take()?(body.take()?.map_err(K::cause).boxed_unsync()), has_trailers));
         Some(())
     }
-    let mut wrapper = Some(wrapper);
+    let (has_trailers, mut wrapper) =
+        (has_trailers || request.headers().contains_key(TRAILER), Some(wrapper));
     request.map(|body| {
         let mut body = Some(body);
-        for_known!(wrap(&mut body, &mut |body| wrapper.take().map(|wrapper| wrapper(body))));
+        for_known!(wrap(&mut body, has_trailers, &mut wrapper));
         body.expect("a body has one type, so it is wrapped once")
     })
 }

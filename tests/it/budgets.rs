@@ -71,7 +71,12 @@ async fn a_budget_that_covers_the_body_frees_the_slot_of_a_client_that_stops_rea
     let (budget, limit) = (|| default_of(10).cover_body(), || ConcurrencyLayer::new(1));
     let preset = ShedLayer::new().deadline(budget()).concurrency(limit());
     let handle = preset.handle();
-    for app in [App::new(preset), App::new((budget(), limit())), App::new((limit(), budget()))] {
+    for app in [
+        App::new(preset),
+        App::new((budget(), limit())),
+        App::new((limit(), budget())),
+        App::new((default_of(10), limit(), DeadlineLayer::new().cover_body())),
+    ] {
         let unread = app.answer(get("/stream"));
         sleep(secs(9)).await;
         assert_eq!(app.ask(get("/")), "concurrency_limit");
@@ -103,4 +108,33 @@ async fn a_body_that_cannot_fail_loses_its_slot_and_is_not_cut_short() {
     sleep(secs(2)).await;
     assert_eq!(limiter.in_flight(), 0);
     assert_eq!(response.into_body().collect().await.unwrap().to_bytes(), "whole");
+}
+
+#[cfg(feature = "axum")]
+#[tokio::test(start_paused = true)]
+async fn envoys_timeout_binds_a_post_whose_body_has_come() {
+    let limit = ConcurrencyLayer::new(1).queue(Queue::new(1).max_wait(secs(60)));
+    let app = App::new(ShedLayer::new().deadline(DeadlineLayer::new().cover_body()).concurrency(limit));
+    let small = |path| post(path).with(ENVOY, "1000").map(|_| Body::from("{}"));
+    let late = |path| {
+        small(path).map(|_| {
+            Body::from_stream(futures_util::stream::once(async {
+                sleep(secs(5)).await;
+                Ok::<_, Infallible>("{}")
+            }))
+        })
+    };
+    for request in [small("/stream"), late("/stream")] {
+        let _unread = app.answer(request);
+        sleep(secs(2)).await;
+        assert_eq!(app.ask(small("/")), "200", "the slot is free again");
+        assert_eq!(app.backend.saw::<Deadline>().unwrap().remaining(), secs(1));
+    }
+
+    let _running = app.send(get("/hold"));
+    let mut waiter = app.send(late("/"));
+    for expected in ["pending", "deadline_exceeded"] {
+        sleep(secs(5)).await;
+        assert_eq!(waiter.outcome(), expected);
+    }
 }

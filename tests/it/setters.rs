@@ -84,3 +84,12 @@ fn configuration_can_turn_a_layer_off_and_a_handle_on_again() {
     handle.set_enabled(true);
     assert_eq!(app.ask(get("/")), "queue_depth");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_short_queue_does_not_evict_from_a_long_one() {
+    let layer = ConcurrencyLayer::new(1);
+    let [long, short] = [10, 2].map(|length| App::new(layer.clone().queue(Queue::new(length))));
+    let mut calls = [(); 5].map(|()| long.send(get("/hold")));
+    assert_eq!(short.ask(get("/")), "queue_full");
+    assert_eq!(calls.each_mut().map(Call::outcome), ["pending"; 5]);
+}

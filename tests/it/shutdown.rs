@@ -125,3 +125,14 @@ async fn tonic_stops_once_its_calls_have_ended() {
     assert_eq!(running.await.unwrap().unwrap(), ["/hold"]);
     server.await.unwrap().unwrap();
 }
+
+#[tokio::test]
+async fn a_drain_behind_a_fallback_still_closes_the_connection() {
+    let layer = ShedLayer::new();
+    drop(layer.handle().drain());
+    let response = App::new(layer.fallback(FallbackLayer::new(Backend::new()))).answer(get("/"));
+    assert_eq!(
+        [header(&response, "x-degraded"), header(&response, "connection")],
+        [Some("true"), Some("close")]
+    );
+}

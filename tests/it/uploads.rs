@@ -27,6 +27,9 @@ fn queued_behind(limiter: &Limiter) -> ConcurrencyLayer {
 
 /// Answers with the length of the body, a checksum of it, and its trailer.
 async fn summarise<B: http_body::Body>(request: Request<B>) -> Result<Response<String>, Infallible> {
+    let declared =
+        request.headers().get("content-length").map(|length| length.to_str().unwrap().parse().unwrap());
+    assert_eq!(request.body().size_hint().exact().filter(|_| declared.is_some()), declared);
     let Ok(body) = request.into_body().collect().await else { return Ok(Response::new("broken".into())) };
     let trailer = body.trailers().map(|trailers| trailers["x-last"].to_str().unwrap().to_owned());
     Ok(Response::new(summary(&body.to_bytes(), trailer.as_deref())))
@@ -175,11 +178,11 @@ async fn bodies_of_an_unknown_type_wait_only_within_half_the_window() {
     let (mut sender, slot, data) =
         (connection(wrapping).await, limiter.try_acquire().unwrap(), random(128 << 10));
     let mut calls: JoinSet<_> = (0..20).map(|_| send(&mut sender, Important, data.clone().into())).collect();
-    for _ in 0..16 {
+    for _ in 0..17 {
         assert_eq!(calls.join_next().await.unwrap().unwrap(), "queue_full");
     }
     drop(slot);
-    assert_eq!(calls.join_all().await, vec![summary(&data, None); 4]);
+    assert_eq!(calls.join_all().await, vec![summary(&data, None); 3]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -193,5 +196,19 @@ async fn a_body_without_end_is_refused_at_the_bound_and_gives_its_room_back() {
         request
     };
     let _running = app.send(get("/hold"));
-    assert_eq!([app.ask(upload(usize::MAX)), app.ask(upload(200))], ["queue_full", "pending"]);
+    assert_eq!(app.ask(upload(usize::MAX)), "queue_full");
+    let mut large = app.send(upload(220));
+    assert_eq!(
+        [large.outcome(), app.ask(upload(8)), app.ask(upload(8).tier(Critical))],
+        ["pending", "queue_full", "pending"]
+    );
+}
+
+#[tokio::test]
+async fn nor_does_a_wait_for_the_inner_service_stall() {
+    let _alone = ALONE.lock().await;
+    let inner = tower::limit::ConcurrencyLimit::new(service_fn(summarise), 1);
+    let (mut sender, data) = (connection(ShedLayer::new().layer(inner)).await, random(500_000));
+    let calls: JoinSet<_> = (0..10).map(|_| send(&mut sender, Important, data.clone().into())).collect();
+    assert_eq!(calls.join_all().await, vec![summary(&data, None); 10]);
 }

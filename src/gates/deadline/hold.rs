@@ -1,9 +1,9 @@
 //! Keeps one request's time, and cancels it when that is up.
 
-use super::{Deadline, least};
+use super::{BodyDeadline, Deadline, least};
 use crate::refusal::{Dialect, overran};
 use crate::util::lock;
-use crate::{Arrival, Hold};
+use crate::{Arrival, Ending, Hold, Permit};
 use bytes::Bytes;
 use http::{Extensions, Response};
 use std::pin::Pin;
@@ -20,6 +20,7 @@ pub(super) struct Terms {
     pub(super) provisional: Option<Provisional>,
     /// The time allowed from the end of the request's body.
     pub(super) after_upload: Option<Duration>,
+    pub(super) covers_body: bool,
 }
 
 /// A deadline that comes from a default budget, which a layer further in may replace.
@@ -55,16 +56,13 @@ struct Stamped {
     terms: Terms,
     dialect: Dialect,
     upload_end: Option<oneshot::Receiver<Instant>>,
-    /// When the time allowed after the upload is over, once that is known.
-    upload_due: Option<Instant>,
     timer: Option<Pin<Box<Sleep>>>,
 }
 
 impl DeadlineHold {
     pub(super) fn new(terms: Terms, dialect: impl FnOnce() -> Dialect) -> Self {
         let is_limited = terms.deadline.is_some() || terms.after_upload.is_some();
-        let stamped =
-            || Stamped { terms, dialect: dialect(), upload_end: None, upload_due: None, timer: None };
+        let stamped = || Stamped { terms, dialect: dialect(), upload_end: None, timer: None };
         Self(is_limited.then(stamped).map(Box::new))
     }
 
@@ -90,15 +88,27 @@ impl DeadlineHold {
     }
 }
 
+impl Terms {
+    /// The request's body has ended, so the time allowed after it becomes a deadline like any other.
+    fn end_upload(&mut self, end: Instant) {
+        let Some(due) = self.after_upload.take().map(|time| end + time) else { return };
+        let deadline = self.deadline.get_or_insert(Deadline { at: due, enforced: true, body: None });
+        deadline.at = deadline.at.min(due);
+        deadline.body = least(deadline.body, self.covers_body.then_some(due));
+        self.provisional
+            .iter_mut()
+            .for_each(|provisional| provisional.firm = least(provisional.firm, Some(due)));
+    }
+}
+
 impl Stamped {
     fn poll_expired(&mut self, cx: &mut Context<'_>) -> Poll<Response<Bytes>> {
-        let Terms { deadline, provisional, after_upload } = &self.terms;
         if let Some(Poll::Ready(end)) = self.upload_end.as_mut().map(|end| Pin::new(end).poll(cx)) {
-            (self.upload_due, self.upload_end) =
-                (end.ok().zip(*after_upload).map(|(end, time)| end + time), None);
+            self.upload_end = None;
+            end.into_iter().for_each(|end| self.terms.end_upload(end));
         }
-        let enforced = deadline.filter(|deadline| deadline.enforced).map(|deadline| deadline.at);
-        let Some(at) = least(provisional.as_ref().map_or(enforced, Provisional::at), self.upload_due) else {
+        let enforced = self.terms.deadline.filter(|deadline| deadline.enforced).map(|deadline| deadline.at);
+        let Some(at) = self.terms.provisional.as_ref().map_or(enforced, Provisional::at) else {
             return Poll::Pending;
         };
         // Timers fire late on a busy runtime, and the clock does not.
@@ -124,5 +134,13 @@ impl Hold for DeadlineHold {
     #[inline]
     fn poll_expired(&mut self, cx: &mut Context<'_>) -> Poll<Response<Bytes>> {
         self.0.as_mut().map_or(Poll::Pending, |stamped| stamped.poll_expired(cx))
+    }
+
+    #[inline]
+    fn finish(&mut self, ending: &mut Ending<'_>) -> Option<Permit> {
+        let terms = &mut self.0.as_mut().filter(|stamped| stamped.terms.covers_body)?.terms;
+        terms.end_upload(Instant::now());
+        ending.body_deadline = terms.deadline?.body.map(BodyDeadline);
+        None
     }
 }

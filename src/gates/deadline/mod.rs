@@ -20,8 +20,8 @@ use tokio::time::Instant;
 ///
 /// It reads `x-deadline-ms` (Unix epoch milliseconds) and the relative `grpc-timeout`,
 /// `connect-timeout-ms` and `x-envoy-expected-rq-timeout-ms`. The earliest wins, and a malformed
-/// one is ignored. Envoy's runs from the end of the request's body, so a request with a body does not
-/// have it in its [`Deadline`].
+/// one is ignored. Envoy's runs from the end of the request's body, so it is in the handler's
+/// [`Deadline`] only if the body had all come by then.
 ///
 /// A request that expires before its handler starts is refused with `deadline_exceeded`. One that
 /// expires before its response head is cancelled and answered 504, since it may have had effects.
@@ -176,14 +176,20 @@ impl DeadlineGate {
             true => Provisional::nest(provisional, default, firm),
             false => None,
         };
-        Terms { deadline, provisional, after_upload: after_upload.filter(|_| enforced) }
+        Terms {
+            deadline,
+            provisional,
+            after_upload: after_upload.filter(|_| enforced),
+            covers_body: self.covers_body,
+        }
     }
 
     /// Stamps the request on arrival.
     #[inline]
     pub(super) fn stamp(&self, arrival: &Arrival<'_>, hold: &mut DeadlineHold) -> Decision {
         let head = arrival.head();
-        if self.default_budget.or(self.max_budget).is_none() && self.named(head).next().is_none() {
+        let has_budget = self.default_budget.or(self.max_budget).is_some() || self.covers_body;
+        if !has_budget && self.named(head).next().is_none() {
             return Decision::Admit;
         }
         let terms = self.terms(arrival);

@@ -101,9 +101,9 @@ impl BodyDeadline {
 
     /// That of a layer further in, which knew of the request's `own`, or else that.
     #[inline]
-    pub(crate) fn of_response(own: Option<&Self>, extensions: &mut Extensions) -> Option<Self> {
+    pub(crate) fn of_response(own: Option<Self>, extensions: &mut Extensions) -> Option<Self> {
         match own {
-            Some(&own) => Some(*extensions.get_or_insert(own)),
+            Some(own) => Some(*extensions.get_or_insert(own)),
             None => IN_USE.load(Relaxed).then(|| extensions.get().copied())?,
         }
     }
