@@ -92,29 +92,25 @@
 //! headers, operations, the control laws and the benchmarks, and `examples/` has programs that run.
 
 #![forbid(unsafe_code)]
+#![warn(unnameable_types)]
 
 pub mod gates;
+mod http;
 mod law;
 mod limit;
 mod middleware;
 mod observe;
-mod refusal;
-mod request;
-mod setting;
 mod signal;
-mod upload;
+mod types;
 mod util;
 
+pub use crate::http::{Deadline, Degraded, Head, Probes, Refusals, UploadListener};
 pub use gates::layers::*;
-pub use limit::{DropPolicy, Limiter, Permit, Queue, Slot};
-pub use middleware::{
-    Arrival, Decision, Ending, Fallback, Gate, GateLayer, Hold, ResponseFuture, Shed, ShedBody,
-};
-pub use observe::{Counts, Handle, Refused, RouteSnapshot, Snapshot};
-pub use refusal::{Reason, Refusals};
-pub use request::{Head, Priority, Probes};
-pub use setting::{Setting, SettingError};
+pub use limit::{DropPolicy, Limiter, Permit, Queue, Slot, WaitChange};
+pub use middleware::{Arrival, Ending, Fallback, Gate, GateLayer, Hold, ResponseFuture, Shed, ShedBody};
+pub use observe::{Handle, Refused};
 pub use signal::Gauge;
+pub use types::{Counts, Decision, Priority, Reason, RouteSnapshot, Setting, SettingError, Snapshot};
 
 /// Compiles the Rust code in the manual.
 #[cfg(all(doctest, feature = "axum", feature = "sysinfo"))]

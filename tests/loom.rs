@@ -91,17 +91,17 @@ impl Model {
     }
 
     /// There is no timer, so only a wake-up ends the wait.
-    fn wait(&self, ticket: usize) -> Verdict {
+    fn wait(&self, key: usize) -> Verdict {
         let task = Arc::new(Task(Notify::new()));
         loop {
-            match self.slots.poll(ticket, &Waker::from(task.clone())) {
+            match self.slots.poll(key, &Waker::from(task.clone())) {
                 Progress::Done(verdict) => return verdict,
                 Progress::Until(_) => task.0.wait(),
             }
         }
     }
 
-    /// A whole request, as `Claim` makes it.
+    /// A whole request, as `Acquire` makes it.
     fn request(&self, limit: u64) -> Verdict {
         if !self.slots.try_take(&self.rules, TIER, 1) {
             self.wait(self.join())?;
@@ -152,10 +152,10 @@ fn joining_the_queue_against_release() {
 fn a_newcomer_against_the_hand_over_to_a_waiter() {
     check(1, 2, |model| {
         model.occupy();
-        let ticket = model.join();
+        let key = model.join();
         let newcomer = model.spawn(|model| model.request(1));
         model.vacate();
-        assert_eq!(model.wait(ticket), Ok(()));
+        assert_eq!(model.wait(key), Ok(()));
         model.work(1);
         assert_eq!(newcomer.join().unwrap(), Ok(()));
     });
@@ -195,10 +195,10 @@ fn evict_against_timeout() {
 fn grant_against_timeout() {
     check(1, 1, |model| {
         model.occupy();
-        let ticket = model.join();
+        let key = model.join();
         let holder = model.spawn(Model::vacate);
         SECONDS.store(MAX_WAIT, Relaxed);
-        match model.wait(ticket) {
+        match model.wait(key) {
             Ok(()) => model.work(1),
             Err(reason) => assert_eq!(reason, Reason::QueueTimeout),
         }
@@ -222,10 +222,10 @@ fn a_lowered_limit_binds_a_waiter_whatever_is_released() {
     check(2, 1, |model| {
         model.occupy();
         model.occupy();
-        let ticket = model.join();
+        let key = model.join();
         model.slots.set_limit(1);
         let holders = [model.spawn(Model::vacate), model.spawn(Model::vacate)];
-        assert_eq!(model.wait(ticket), Ok(()));
+        assert_eq!(model.wait(key), Ok(()));
         model.work(1);
         holders.into_iter().for_each(|holder| holder.join().unwrap());
     });
@@ -248,10 +248,10 @@ fn the_end_of_a_trial_against_release() {
         let on_trial = |until| Steering { limit: 1, capacity: 1.0, trial_until: Some(until) };
         model.slots.steer(on_trial(f64::INFINITY));
         model.occupy();
-        let ticket = model.join();
+        let key = model.join();
         let holder = model.spawn(Model::vacate);
         model.slots.steer(on_trial(0.0));
-        assert_eq!(model.wait(ticket), Ok(()));
+        assert_eq!(model.wait(key), Ok(()));
         model.work(2);
         holder.join().unwrap();
     });
@@ -261,10 +261,10 @@ fn the_end_of_a_trial_against_release() {
 fn sparing_a_waiter_against_release() {
     check(1, 1, |model| {
         model.occupy();
-        let ticket = model.slots.enqueue(Rules::SELF_SIZING, TIER.into()).unwrap();
+        let key = model.slots.enqueue(Rules::SELF_SIZING, TIER.into()).unwrap();
         let holder = model.spawn(Model::vacate);
         SECONDS.store(MAX_WAIT, Relaxed);
-        assert_eq!(model.wait(ticket), Ok(()), "the backlog is within its patience");
+        assert_eq!(model.wait(key), Ok(()), "the backlog is within its patience");
         model.work(2);
         holder.join().unwrap();
     });

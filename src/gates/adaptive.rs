@@ -1,22 +1,75 @@
-use super::paths::Paths;
+use super::ConcurrencyGate;
+use super::paths::{Paths, Prefix};
+use crate::http::grpc;
 use crate::law::Outcome;
-use crate::limit::WaitChange;
-use crate::limit::adaptive::{Adaptive, Ticket};
-use crate::refusal::grpc;
-use crate::{Arrival, Decision, Ending, Gate, Hold, Permit, Setting, Snapshot};
+use crate::limit::adaptive::{Adaptive, AdaptiveHold};
+use crate::limit::{Candidate, Permit, WaitChange};
+use crate::middleware::{Arrival, Ending, Gate, GateLayer, Hold};
+use crate::types::{Decision, Setting, Snapshot};
 use std::task::{Context, Poll};
 
-/// The adaptive kind of [`ConcurrencyGate`](super::ConcurrencyGate).
+/// Limits how many requests await their response, to a number that it finds for each route.
+///
+/// [`ConcurrencyLayer::adaptive`](crate::ConcurrencyLayer::adaptive) makes one. It sizes its own queue, so a fixed limit's setters do not
+/// apply to it:
+///
+/// ```compile_fail,E0599
+/// use tower_shed::{ConcurrencyLayer, Queue};
+///
+/// let layer = ConcurrencyLayer::adaptive().queue(Queue::new(10));
+/// ```
+///
+/// Nor do its own apply to a fixed limit:
+///
+/// ```compile_fail,E0599
+/// let layer = tower_shed::ConcurrencyLayer::new(10).ceiling(1000);
+/// ```
+pub type AdaptiveLayer = GateLayer<AdaptiveGate>;
+
+/// The gate of [`AdaptiveLayer`].
 #[derive(Clone, Debug, Default)]
-pub(super) struct ByRoute {
+pub struct AdaptiveGate {
     limit: Adaptive,
-    pub(super) unlimited: Paths<()>,
+    unlimited: Paths<()>,
 }
 
-impl ByRoute {
+impl GateLayer<ConcurrencyGate> {
+    /// Finds the limit by itself, for each route.
+    ///
+    /// A route is unlimited until more concurrency stops buying throughput. Routes that slow down
+    /// together share a limit, and the others are left alone. A request counts until its response
+    /// head, so open streams cost nothing.
+    pub fn adaptive() -> AdaptiveLayer {
+        AdaptiveLayer::default()
+    }
+}
+
+impl AdaptiveLayer {
+    /// The most requests that may await a response head, over all routes. It covers a dependency
+    /// that hangs, and is 100,000 by default.
+    ///
+    /// # Panics
+    /// If it is 0.
+    #[track_caller]
+    pub fn ceiling(self, ceiling: usize) -> Self {
+        self.with_setting(Setting::Ceiling(ceiling))
+    }
+
+    /// Leaves a path, and those below it, to the ceiling alone.
+    ///
+    /// # Panics
+    /// Unless it is a literal path that starts with `/`.
+    #[track_caller]
+    pub fn unlimited(self, path: &str) -> Self {
+        let prefix = Prefix::new("unlimited path", path);
+        self.with_gate(|gate| gate.unlimited.insert(prefix, ()))
+    }
+}
+
+impl AdaptiveGate {
     /// Whether a limit is holding back requests like this one.
     pub(super) fn holds_back(&self, arrival: &mut Arrival<'_>) -> bool {
-        self.limit.holds_back(arrival.route().id) && !self.is_unlimited(arrival)
+        self.limit.holds_back(arrival.route_id()) && !self.is_unlimited(arrival)
     }
 
     #[inline]
@@ -27,13 +80,14 @@ impl ByRoute {
     }
 }
 
-impl Gate for ByRoute {
-    type Hold = Ticket;
+impl Gate for AdaptiveGate {
+    type Hold = AdaptiveHold;
+    const NAME: &'static str = "concurrency";
 
     #[inline(always)]
-    fn check(&self, arrival: &mut Arrival<'_>, ticket: &mut Ticket) -> Decision {
+    fn check(&self, arrival: &mut Arrival<'_>, hold: &mut AdaptiveHold) -> Decision {
         let unlimited = self.is_unlimited(arrival);
-        self.limit.advance(ticket, arrival, unlimited)
+        self.limit.advance(hold, arrival, unlimited)
     }
 
     fn fork(&self) -> Self {
@@ -51,7 +105,7 @@ impl Gate for ByRoute {
     }
 }
 
-impl Hold for Ticket {
+impl Hold for AdaptiveHold {
     fn poll_wait(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         self.poll_slot(cx)
     }

@@ -1,9 +1,10 @@
 use crate::law::cpu::{CpuLaw, Totals};
-use crate::limit::Bucket;
-use crate::setting::{or_panic, positive};
+use crate::limit::{Bucket, Candidate};
+use crate::middleware::{Arrival, Gate, GateLayer};
 use crate::signal::cpu::{CpuSample, CpuSignal, MAX_AGE};
+use crate::types::setting::{or_panic, positive};
+use crate::types::{Decision, Priority, Reason, Setting, Snapshot};
 use crate::util::{AtomicF64, clock, lock};
-use crate::{Arrival, Decision, Gate, GateLayer, Priority, Reason, Setting, Snapshot};
 use std::sync::{Arc, Mutex};
 
 /// The bucket holds this many seconds of requests, and at least this many, so that chance in the

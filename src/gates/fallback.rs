@@ -1,13 +1,12 @@
 use super::PriorityGate;
-use super::degraded::DEGRADED;
-use crate::limit::Sieve;
-use crate::middleware::Plan;
-use crate::setting::{not_zero, or_panic, share};
+use crate::http::{DEGRADED, Head, Probes};
+use crate::limit::{Permit, Sieve};
+use crate::middleware::{Arrival, Ending, Fallback, Gate, GateLayer, Hold, Plan, Shed};
+use crate::observe::Handle;
+use crate::signal::Gauge;
+use crate::types::setting::{not_zero, or_panic, share};
+use crate::types::{Decision, Priority};
 use crate::util::{clock, opaque_debug};
-use crate::{
-    Arrival, Decision, Ending, Fallback, Gate, GateLayer, Gauge, Handle, Head, Hold, Permit, Priority,
-    Probes, Shed,
-};
 use http::{Extensions, Method};
 use std::sync::Arc;
 use std::time::Duration;
@@ -144,6 +143,7 @@ impl<F> FallbackLayer<F> {
     }
 }
 
+/// The hold of [`FallbackGate`].
 #[derive(Debug, Default)]
 pub struct FallbackHold(Option<Plan>);
 

@@ -1,7 +1,9 @@
 use crate::limit::Sieve;
-use crate::setting::{or_panic, require};
+use crate::middleware::{Arrival, Gate, GateLayer};
+use crate::signal::Gauge;
+use crate::types::setting::{or_panic, require};
+use crate::types::{Decision, Priority, Reason, Setting, Snapshot};
 use crate::util::AtomicF64;
-use crate::{Arrival, Decision, Gate, GateLayer, Gauge, Priority, Reason, Setting, Snapshot};
 use std::sync::Arc;
 
 /// Refuses a share of requests when a [`Gauge`], or memory, is near its capacity.
@@ -76,7 +78,7 @@ impl GaugeLayer {
     /// Unless it is from 0 to 1.
     #[track_caller]
     pub fn threshold(self, threshold: f64) -> Self {
-        let name = self.gate().reason.as_str();
+        let name = self.gate_ref().reason.as_str();
         self.with_setting(Setting::GaugeThreshold(name, threshold))
     }
 
@@ -113,7 +115,7 @@ impl Gate for GaugeGate {
     }
 
     fn report(&self, snapshot: &mut Snapshot) {
-        snapshot.add_gauge(self.reason, &self.gauge);
+        snapshot.add_gauge(self.reason, self.gauge.pressure());
     }
 
     fn apply(&self, setting: Setting<'_>) -> bool {

@@ -1,13 +1,12 @@
-//! The gate behind each layer. You need these names only to write out a service's type.
+//! The gate behind each layer, and its hold. You need these names only to write out a type.
 
 mod adaptive;
 mod concurrency;
 #[cfg(feature = "sysinfo")]
 mod cpu;
 mod deadline;
-mod degraded;
+mod erased;
 mod fallback;
-mod fixed;
 mod gauge;
 mod paths;
 mod priority;
@@ -15,27 +14,27 @@ mod runtime_delay;
 mod shed;
 mod slow_start;
 
-pub use concurrency::ConcurrencyGate;
+pub use crate::limit::adaptive::AdaptiveHold;
+pub use crate::limit::runtime::RuntimeDelayHold;
+pub use adaptive::AdaptiveGate;
+pub use concurrency::{ConcurrencyGate, ConcurrencyHold};
 #[cfg(feature = "sysinfo")]
 pub use cpu::CpuGate;
-pub use deadline::DeadlineGate;
-pub use fallback::FallbackGate;
+pub use deadline::{DeadlineGate, DeadlineHold};
+pub use fallback::{FallbackGate, FallbackHold};
 pub use gauge::GaugeGate;
-pub use priority::PriorityGate;
+pub use priority::{PriorityGate, PriorityHold};
 pub use runtime_delay::RuntimeDelayGate;
-pub use shed::ShedGate;
+pub use shed::{LimitGate, ShedGate, ShedHold};
 pub use slow_start::SlowStartGate;
-
-pub(crate) use deadline::{Arrived, BodyDeadline, Deadline};
-pub(crate) use degraded::mark_degraded;
 
 /// What the crate's root exports.
 pub(crate) mod layers {
+    pub use super::adaptive::AdaptiveLayer;
     pub use super::concurrency::ConcurrencyLayer;
     #[cfg(feature = "sysinfo")]
     pub use super::cpu::CpuLayer;
-    pub use super::deadline::{Deadline, DeadlineLayer};
-    pub use super::degraded::Degraded;
+    pub use super::deadline::DeadlineLayer;
     pub use super::fallback::FallbackLayer;
     pub use super::gauge::GaugeLayer;
     pub use super::priority::PriorityLayer;

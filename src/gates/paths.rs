@@ -1,5 +1,5 @@
-use crate::request::Plain;
-use crate::setting::{self, or_panic};
+use crate::http::Plain;
+use crate::types::setting::{self, or_panic};
 use foldhash::HashMap;
 
 /// Values for path prefixes of whole segments: `/a` covers `/a/b`, and not `/ab`.

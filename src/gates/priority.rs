@@ -1,11 +1,11 @@
 use super::paths::{Found, Paths, Prefix};
-use crate::middleware::order;
-use crate::setting::{self, or_panic};
+use crate::http::{Degraded, Head};
+use crate::limit::Permit;
+use crate::middleware::{Arrival, Ending, Gate, GateLayer, Hold, order};
+use crate::signal::Gauge;
+use crate::types::setting::{self, or_panic};
+use crate::types::{Decision, Priority, Reason, Setting, Snapshot};
 use crate::util::{AtomicF64, opaque_debug};
-use crate::{
-    Arrival, Decision, Degraded, Ending, Gate, GateLayer, Gauge, Head, Hold, Permit, Priority, Reason,
-    Setting, Snapshot,
-};
 use http::{Extensions, HeaderName, Method};
 use std::sync::{Arc, Once};
 
@@ -166,6 +166,7 @@ impl PriorityGate {
     }
 }
 
+/// The hold of [`PriorityGate`].
 #[derive(Debug, Default)]
 pub struct PriorityHold {
     degraded: bool,
@@ -214,7 +215,7 @@ impl Gate for PriorityGate {
     }
 
     fn report(&self, snapshot: &mut Snapshot) {
-        self.pressure.iter().for_each(|gauge| snapshot.add_gauge(Reason::LowPriority, gauge));
+        self.pressure.iter().for_each(|gauge| snapshot.add_gauge(Reason::LowPriority, gauge.pressure()));
     }
 
     fn apply(&self, setting: Setting<'_>) -> bool {

@@ -1,6 +1,7 @@
-use crate::limit::WaitChange;
-use crate::limit::runtime::{Paced, Pacer};
-use crate::{Arrival, Decision, Gate, GateLayer, Hold, Priority, Reason, Snapshot};
+use crate::limit::runtime::{Pacer, RuntimeDelayHold};
+use crate::limit::{Candidate, WaitChange};
+use crate::middleware::{Arrival, Gate, GateLayer, Hold};
+use crate::types::{Decision, Priority, Reason, Snapshot};
 use http::Version;
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -32,9 +33,6 @@ impl RuntimeDelayLayer {
     }
 }
 
-#[derive(Debug, Default)]
-pub struct RuntimeDelayHold(Paced);
-
 impl RuntimeDelayGate {
     /// Lets a request pass if it is `held_later`, by a limit that bounds its work anyway. Two queues
     /// in a row would each hide the other's growth.
@@ -42,10 +40,10 @@ impl RuntimeDelayGate {
     pub(super) fn check_unless(
         &self,
         arrival: &mut Arrival<'_>,
-        RuntimeDelayHold(paced): &mut RuntimeDelayHold,
+        hold: &mut RuntimeDelayHold,
         held_later: impl FnOnce(&mut Arrival<'_>) -> bool,
     ) -> Decision {
-        if !paced.has_begun() && self.0.is_brisk() {
+        if !hold.has_begun() && self.0.may_skip_clock() {
             return Decision::Admit;
         }
         let now = arrival.now();
@@ -60,10 +58,10 @@ impl RuntimeDelayGate {
         if arrival.head().version > Version::HTTP_11 && !arrival.has_waited() && self.0.is_busy(now) {
             return Decision::Wait;
         }
-        if !paced.has_begun() && (self.0.is_clear(now) || held_later(arrival)) {
+        if !hold.has_begun() && (self.0.is_clear(now) || held_later(arrival)) {
             return Decision::Admit;
         }
-        self.0.advance(paced, arrival.class(), now)
+        self.0.advance(hold, arrival.class(), now)
     }
 }
 
@@ -87,20 +85,20 @@ impl Gate for RuntimeDelayGate {
 
 impl Hold for RuntimeDelayHold {
     fn poll_wait(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        self.0.poll_wait(cx)
+        self.poll_slot(cx)
     }
 
     fn change_wait(&mut self, change: WaitChange) {
-        self.0.change_wait(change);
+        self.change_slot_wait(change);
     }
 
     #[inline]
     fn before_work(&mut self) {
-        self.0.before_work();
+        self.begin_piece();
     }
 
     #[inline]
     fn after_work(&mut self) {
-        self.0.after_work();
+        self.end_piece();
     }
 }

@@ -1,30 +1,34 @@
 //! The preset. It only wires the other gates together, in order.
 
-use super::adaptive::ByRoute;
-use super::concurrency::Kind;
-use super::deadline::DeadlineHold;
-use super::fixed::{Fixed, FixedHold};
-use super::priority::PriorityHold;
-use super::runtime_delay::RuntimeDelayHold;
-use super::{DeadlineGate, GaugeGate, PriorityGate, RuntimeDelayGate, SlowStartGate};
-use crate::limit::WaitChange;
-use crate::limit::adaptive::Ticket;
-use crate::setting::{not_zero, or_panic};
-use crate::{Arrival, Decision, Ending, Gate, GateLayer, Head, Hold, Permit, Priority, Setting, Snapshot};
-use crate::{ConcurrencyLayer, DeadlineLayer, FallbackLayer, GaugeLayer, PriorityLayer, SlowStartLayer};
+use super::deadline::DeadlineLayer;
+use super::erased::{self, OwnGates, OwnHolds};
+use super::fallback::FallbackLayer;
+use super::gauge::GaugeLayer;
+use super::priority::PriorityLayer;
+use super::slow_start::SlowStartLayer;
+use super::{
+    AdaptiveGate, ConcurrencyGate, ConcurrencyHold, DeadlineGate, DeadlineHold, GaugeGate, PriorityGate,
+    PriorityHold, RuntimeDelayGate, RuntimeDelayHold, SlowStartGate,
+};
+use crate::http::{Head, UploadListener};
+use crate::limit::adaptive::AdaptiveHold;
+use crate::limit::{Permit, WaitChange};
+use crate::middleware::{Arrival, Ending, Gate, GateLayer, Hold};
+use crate::observe::Inspect;
+use crate::types::setting::{not_zero, or_panic};
+use crate::types::{Decision, Priority, Setting, Snapshot};
+use crate::util::opaque_debug;
 use bytes::Bytes;
 use http::{Extensions, Response};
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
-use tokio::sync::oneshot;
-use tokio::time::Instant;
 use tower_layer::Stack;
 
 /// Keeps a service on time under overload, with no settings.
 ///
 /// It is the [runtime-delay gate](crate::RuntimeDelayLayer), for handlers that use up the CPU, and
-/// the [adaptive limit](ConcurrencyLayer::adaptive), for those that wait on something else.
+/// the [adaptive limit](crate::AdaptiveLayer), for those that wait on something else.
 ///
 /// ```
 /// use axum::{Router, routing::get};
@@ -56,16 +60,17 @@ use tower_layer::Stack;
 pub type ShedLayer = GateLayer<ShedGate>;
 
 /// The gate of [`ShedLayer`].
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct ShedGate {
     priority: Option<PriorityGate>,
     deadline: Option<DeadlineGate>,
     /// The parts that decide at once and hold nothing, in the order of [`Stage`].
-    signals: Vec<(Stage, Arc<dyn Signal>)>,
+    signals: Vec<(Stage, Arc<dyn erased::AnyGate>)>,
+    own: OwnGates,
     runtime: RuntimeDelayGate,
     /// It comes first, so that a wait for it does not count as the route's latency.
-    fixed: Option<Fixed>,
-    adaptive: ByRoute,
+    fixed: Option<ConcurrencyGate>,
+    adaptive: AdaptiveGate,
     max_wait: Option<f64>,
 }
 
@@ -78,18 +83,27 @@ enum Stage {
     Cpu,
 }
 
-trait Signal: crate::observe::Inspect + std::fmt::Debug {
-    fn check(&self, arrival: &mut Arrival<'_>) -> Decision;
-    fn fork(&self) -> Arc<dyn Signal>;
+opaque_debug!(ShedGate);
+
+/// The gate of a fixed or an adaptive limit, either of which [`ShedLayer::concurrency`] takes.
+#[derive(Debug)]
+pub struct LimitGate(Kind);
+
+#[derive(Debug)]
+enum Kind {
+    Fixed(ConcurrencyGate),
+    Adaptive(AdaptiveGate),
 }
 
-impl<G: Gate<Hold = ()> + std::fmt::Debug> Signal for G {
-    fn check(&self, arrival: &mut Arrival<'_>) -> Decision {
-        Gate::check(self, arrival, &mut ())
+impl From<ConcurrencyGate> for LimitGate {
+    fn from(gate: ConcurrencyGate) -> Self {
+        Self(Kind::Fixed(gate))
     }
+}
 
-    fn fork(&self) -> Arc<dyn Signal> {
-        Arc::new(Gate::fork(self))
+impl From<AdaptiveGate> for LimitGate {
+    fn from(gate: AdaptiveGate) -> Self {
+        Self(Kind::Adaptive(gate))
     }
 }
 
@@ -151,12 +165,12 @@ impl ShedLayer {
     /// Adds a CPU gate.
     #[cfg(feature = "sysinfo")]
     #[track_caller]
-    pub fn cpu(self, layer: crate::CpuLayer) -> Self {
+    pub fn cpu(self, layer: super::cpu::CpuLayer) -> Self {
         self.signal(Stage::Cpu, layer)
     }
 
     #[track_caller]
-    fn signal<G: Gate + Signal>(self, stage: Stage, layer: GateLayer<G>) -> Self {
+    fn signal<G: Gate<Hold = ()>>(self, stage: Stage, layer: GateLayer<G>) -> Self {
         let part = Arc::new(layer.into_part());
         self.with_gate(|gate| {
             gate.signals.push((stage, part));
@@ -166,18 +180,26 @@ impl ShedLayer {
 
     /// Adds a fixed limit, or replaces the adaptive one with one that has your settings.
     #[track_caller]
-    pub fn concurrency(self, layer: ConcurrencyLayer) -> Self {
-        match layer.into_part().0 {
+    pub fn concurrency<G: Gate + Into<LimitGate>>(self, layer: GateLayer<G>) -> Self {
+        match layer.into_part().into().0 {
             Kind::Fixed(part) => self.with_gate(|gate| gate.fixed = Some(part)),
             Kind::Adaptive(part) => self.with_gate(|gate| gate.adaptive = part),
         }
+    }
+
+    /// Adds a gate of your own. You can add several.
+    ///
+    /// They run in the order of the calls, after the parts that refuse at once and before the queues.
+    /// One may give a request its tier, if the priority part does not.
+    pub fn gate(self, own: impl Gate) -> Self {
+        self.with_gate(|gate| gate.own.0.push(Arc::new(own)))
     }
 
     /// Puts a fallback around the whole, so that it also serves the requests that are refused.
     ///
     /// Call this last, and take the [`handle`](GateLayer::handle) before it.
     pub fn fallback<F>(self, layer: FallbackLayer<F>) -> Stack<Self, FallbackLayer<F>> {
-        let rules = (self.gate().priority.clone(), Some(self.probe_list().clone()));
+        let rules = (self.gate_ref().priority.clone(), Some(self.probe_list().clone()));
         Stack::new(self, layer.with_gate(|gate| (gate.tiers, gate.probes) = rules))
     }
 }
@@ -192,11 +214,13 @@ macro_rules! pass {
     };
 }
 
+/// The hold of [`ShedGate`].
 #[derive(Debug, Default)]
 pub struct ShedHold {
-    adaptive: Ticket,
-    fixed: FixedHold,
+    adaptive: AdaptiveHold,
+    fixed: ConcurrencyHold,
     runtime: RuntimeDelayHold,
+    own: OwnHolds,
     deadline: DeadlineHold,
     priority: PriorityHold,
     past_runtime: bool,
@@ -208,7 +232,7 @@ impl Gate for ShedGate {
 
     #[inline]
     fn classify(&self, head: &Head<'_>) -> Option<Priority> {
-        self.priority.as_ref()?.classify(head)
+        self.priority.as_ref().and_then(|gate| gate.classify(head)).or_else(|| self.own.classify(head))
     }
 
     #[inline(always)]
@@ -221,7 +245,7 @@ impl Gate for ShedGate {
                 pass!(deadline.stamp(arrival, &mut hold.deadline));
             }
             for (_, signal) in &self.signals {
-                pass!(signal.check(arrival));
+                pass!(signal.check(arrival, &mut ()));
             }
             if hold.deadline.waits_for_first_poll(arrival) {
                 return Decision::Wait;
@@ -230,6 +254,7 @@ impl Gate for ShedGate {
         (arrival.max_wait, arrival.deadline) =
             (self.max_wait.unwrap_or(f64::INFINITY), hold.deadline.deadline());
         if !hold.past_runtime {
+            pass!(self.own.check(arrival, &mut hold.own));
             let held_later = |arrival: &mut Arrival<'_>| self.adaptive.holds_back(arrival);
             pass!(self.runtime.check_unless(arrival, &mut hold.runtime, held_later));
             hold.past_runtime = true;
@@ -244,6 +269,7 @@ impl Gate for ShedGate {
     fn prepare(&self, hold: &mut ShedHold, extensions: &mut Extensions) {
         self.priority.iter().for_each(|gate| gate.prepare(&mut hold.priority, extensions));
         self.deadline.iter().for_each(|gate| gate.prepare(&mut hold.deadline, extensions));
+        self.own.prepare(&mut hold.own, extensions);
         self.fixed.iter().for_each(|gate| gate.prepare(&mut hold.fixed, extensions));
     }
 
@@ -251,6 +277,7 @@ impl Gate for ShedGate {
         Self {
             priority: self.priority.as_ref().map(Gate::fork),
             signals: self.signals.iter().map(|(stage, signal)| (*stage, signal.fork())).collect(),
+            own: OwnGates(self.own.0.iter().map(|gate| gate.fork()).collect()),
             runtime: self.runtime.fork(),
             adaptive: self.adaptive.fork(),
             ..self.clone()
@@ -267,9 +294,10 @@ impl Gate for ShedGate {
 }
 
 impl ShedGate {
-    fn parts(&self) -> impl Iterator<Item = &dyn crate::observe::Inspect> {
+    fn parts(&self) -> impl Iterator<Item = &dyn Inspect> {
         let signals = self.signals.iter().map(|signal| &*signal.1 as _);
         signals
+            .chain(self.own.0.iter().map(|gate| &**gate as _))
             .chain(self.priority.iter().map(|gate| gate as _))
             .chain(self.fixed.iter().map(|gate| gate as _))
             .chain([&self.runtime as _, &self.adaptive as _])
@@ -278,38 +306,46 @@ impl ShedGate {
 
 impl Hold for ShedHold {
     fn poll_wait(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        ready!(self.own.poll_wait(cx));
         ready!(self.runtime.poll_wait(cx));
         ready!(self.fixed.poll_wait(cx));
         self.adaptive.poll_wait(cx)
     }
 
     fn change_wait(&mut self, change: WaitChange) {
+        self.own.change_wait(change);
         self.runtime.change_wait(change);
         self.fixed.change_wait(change);
         self.adaptive.change_wait(change);
     }
 
-    fn upload_listener(&mut self) -> Option<oneshot::Sender<Instant>> {
-        self.deadline.upload_listener()
+    fn upload_listener(&mut self) -> Option<UploadListener> {
+        self.deadline.upload_listener().into_iter().chain(self.own.upload_listener()).reduce(erased::both)
     }
 
     fn fail(&mut self) {
+        self.own.fail();
         self.adaptive.fail();
     }
 
     #[inline]
     fn poll_expired(&mut self, cx: &mut Context<'_>) -> Poll<Response<Bytes>> {
-        self.deadline.poll_expired(cx)
+        match self.deadline.poll_expired(cx) {
+            Poll::Pending => self.own.poll_expired(cx),
+            expired => expired,
+        }
     }
 
     #[inline]
     fn before_work(&mut self) {
+        self.own.before_work();
         self.runtime.before_work();
     }
 
     #[inline]
     fn after_work(&mut self) {
         self.runtime.after_work();
+        self.own.after_work();
     }
 
     #[inline]
@@ -317,6 +353,9 @@ impl Hold for ShedHold {
         self.priority.finish(ending);
         self.deadline.finish(ending);
         self.adaptive.finish(ending);
-        self.fixed.finish(ending)
+        match (self.fixed.finish(ending), self.own.finish(ending)) {
+            (Some(fixed), Some(own)) => Some(fixed.and(own)),
+            (fixed, own) => fixed.or(own),
+        }
     }
 }

@@ -1,7 +1,8 @@
-use crate::limit::{Bucket, Sieve};
-use crate::setting::{not_zero, or_panic, share};
+use crate::limit::{Bucket, Candidate, Sieve};
+use crate::middleware::{Arrival, Gate, GateLayer};
+use crate::types::setting::{not_zero, or_panic, share};
+use crate::types::{Decision, Priority, Reason, Snapshot};
 use crate::util::{AtomicF64, clock};
-use crate::{Arrival, Decision, Gate, GateLayer, Priority, Reason, Snapshot};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -83,7 +84,7 @@ impl SlowStartLayer {
 
     /// A handle for starting the ramp later.
     pub fn recovery(&self) -> Recovery {
-        Recovery(self.gate().ramp.clone())
+        Recovery(self.gate_ref().ramp.clone())
     }
 
     /// The share admitted at the start.

@@ -99,7 +99,7 @@ impl Backlog {
     }
 
     /// Forgets losses that are far beyond this `patience`, so that the queue must prove them again.
-    pub(crate) fn question(&mut self, patience: f64) {
+    pub(crate) fn forget_unproven(&mut self, patience: f64) {
         if self.unproven > UNPROVEN * patience * self.capacity {
             self.unproven = 0.0;
             self.forget(self.lost);

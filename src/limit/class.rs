@@ -42,3 +42,14 @@ impl From<Priority> for Class {
         }
     }
 }
+
+/// A request that asks a limit for admission. What costs something to find out is found when asked for.
+pub(crate) trait Candidate {
+    fn tier(&self) -> Priority;
+    fn is_observed_only(&self) -> bool;
+    fn now(&mut self) -> f64;
+    fn route_id(&mut self) -> RouteId;
+    fn class(&mut self) -> Class;
+    /// It would have had to wait, were the layer not only observing.
+    fn note_would_hold(&mut self);
+}

@@ -1,8 +1,8 @@
 use super::slots::Slots;
-use super::{Claim, Class, Queue, Rules};
-use crate::setting::{at_least_one, or_panic, share};
+use super::{Acquire, Class, Queue, Rules};
+use crate::types::setting::{at_least_one, or_panic, share};
+use crate::types::{Decision, Priority, Reason, Snapshot};
 use crate::util::{Local, Stripes, clock};
-use crate::{Decision, Priority, Reason, Snapshot};
 use std::future::poll_fn;
 use std::sync::Arc;
 
@@ -70,11 +70,11 @@ impl Limiter {
     /// # Errors
     /// The reason for refusing, if the limit or the queue is full or the wait was too long.
     pub async fn acquire(&self, tier: Priority) -> Result<Permit, Reason> {
-        let mut claim = Claim::default();
+        let mut acquire = Acquire::default();
         loop {
-            match claim.advance(self, (tier, 1), || tier.into()) {
-                Decision::Admit => return claim.take().ok_or(Reason::ConcurrencyLimit),
-                Decision::Wait => poll_fn(|cx| claim.poll_wait(cx)).await,
+            match acquire.advance(self, (tier, 1), || tier.into()) {
+                Decision::Admit => return acquire.take().ok_or(Reason::ConcurrencyLimit),
+                Decision::Wait => poll_fn(|cx| acquire.poll_wait(cx)).await,
                 Decision::Refuse(reason) => return Err(reason),
             }
         }
@@ -123,6 +123,9 @@ enum Owner {
     Timed {
         _timed: Box<Timed>,
     },
+    Both {
+        _permits: Box<[Permit; 2]>,
+    },
     Shared {
         _permit: Arc<Permit>,
     },
@@ -150,6 +153,11 @@ impl Permit {
             Some(_) => Owner::Sole(slots, class.weight),
             None => Owner::Timed { _timed: Box::new(Timed { slots, class, began: clock::now() }) },
         })
+    }
+
+    /// One that owns both.
+    pub(crate) fn and(self, other: Self) -> Self {
+        Self(Owner::Both { _permits: Box::new([self, other]) })
     }
 
     /// Leaves a share of the slot in `permit` and gives another. It returns when both are gone.

@@ -1,7 +1,7 @@
 //! Counting, queueing, and the limits that the control laws steer. Nothing here knows of HTTP.
 
+mod acquire;
 pub(crate) mod adaptive;
-mod claim;
 mod class;
 mod limiter;
 mod line;
@@ -13,8 +13,8 @@ mod settings;
 mod shares;
 mod slots;
 
-pub(crate) use claim::Claim;
-pub(crate) use class::Class;
+pub(crate) use acquire::Acquire;
+pub(crate) use class::{Candidate, Class};
 pub use limiter::{Limiter, Permit, Slot};
 pub(crate) use pace::{Bucket, Sieve};
 pub use rules::WaitChange;
@@ -22,13 +22,10 @@ pub use settings::{DropPolicy, Queue};
 
 // `slots` and the modules below it import only through here, so that the loom models can compile
 // the same files against loom's primitives and a clock of their own.
-use crate::law::{
-    Mean, PATIENCE, RouteId,
-    backlog::{Backlog, Front},
-    patience::Patience,
-    ticks,
-};
+use crate::law::backlog::{Backlog, Front};
+use crate::law::patience::Patience;
+use crate::law::{Mean, PATIENCE, RouteId, ticks};
+use crate::types::{Priority, Reason};
 use crate::util::clock::now;
-use crate::{Priority, Reason};
 use rules::Rules;
 use std::sync::{Mutex, MutexGuard, atomic::AtomicU64};

@@ -167,8 +167,8 @@ impl Waiters {
         };
         self.revalue(waiter.flow, cost);
         self.backlog.arrive(cost);
-        self.backlog.question(self.patience(&waiter).max(PATIENCE));
-        if self.is_hopeless(&waiter, now) {
+        self.backlog.forget_unproven(self.patience(&waiter).max(PATIENCE));
+        if self.is_beyond_patience(&waiter, now) {
             let wait = BRIEF_WAIT.max(BRIEF_SLOTS * self.backlog.gap());
             let room = BRIEF_WAITERS.max(wait * self.backlog.capacity / cost);
             let flow = self.shares.flow(waiter.flow);
@@ -197,7 +197,7 @@ impl Waiters {
     }
 
     /// The backlog is beyond a newcomer's patience and still grows, and its route is a cause.
-    fn is_hopeless(&mut self, newcomer: &Waiter, now: f64) -> bool {
+    fn is_beyond_patience(&mut self, newcomer: &Waiter, now: f64) -> bool {
         let patience = self.patience(newcomer);
         let flow = self.shares.flow(newcomer.flow);
         let waited = flow.line.first_key_value().map_or(0.0, |(_, &key)| now - self.line.get(key).since);
@@ -217,7 +217,7 @@ impl Waiters {
     /// Whether one who can wait no longer is let in beyond the limit, and not refused. A trial refuses
     /// nobody, unless its queue is full and callers are leaving. Nor is anyone refused for a wait that
     /// our order made too long, when first come, first served would not have.
-    pub(super) fn spares(&self, key: usize, reason: Reason) -> bool {
+    pub(super) fn admits_past_limit(&self, key: usize, reason: Reason) -> bool {
         let waiter = self.line.get(key);
         match (self.trial_until, reason) {
             (trial, Reason::QueueFull) => trial.is_some() && !self.backlog.has_lost(),
@@ -230,7 +230,7 @@ impl Waiters {
 
     /// Whether one whose body has no room is let in beyond the limit. It is if the limit is of our
     /// own choosing, and nothing yet shows an overload.
-    pub(super) fn spares_evicted(&self, key: usize) -> bool {
+    pub(super) fn admits_evicted(&self, key: usize) -> bool {
         self.line.get(key).rules.self_sizing && !self.backlog.has_lost()
     }
 

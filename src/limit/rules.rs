@@ -40,6 +40,7 @@ impl Rules {
 
 /// What is to become of a request that waits, for a reason that its queue cannot see.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum WaitChange {
     /// The layer no longer enforces, so it starts at once.
     Admit,

@@ -1,5 +1,5 @@
 use super::Rules;
-use crate::setting::{at_least_one, not_zero, or_panic};
+use crate::types::setting::{at_least_one, not_zero, or_panic};
 use std::time::Duration;
 
 /// Which request a full [`Queue`] refuses.

@@ -179,7 +179,7 @@ impl Slots {
     pub(super) fn change_wait(&self, key: usize, change: WaitChange) {
         self.with_queue(|Locked { waiters, .. }, _| match change {
             WaitChange::Extend => waiters.extend(key),
-            WaitChange::Evict if !waiters.spares_evicted(key) => {
+            WaitChange::Evict if !waiters.admits_evicted(key) => {
                 _ = waiters.settle(key, Err(Reason::QueueFull))
             }
             WaitChange::Admit | WaitChange::Evict => self.admit(waiters, key),
@@ -222,7 +222,7 @@ impl Slots {
     }
 
     fn expel(&self, waiters: &mut Waiters, key: usize, reason: Reason) {
-        if waiters.spares(key, reason) {
+        if waiters.admits_past_limit(key, reason) {
             self.admit(waiters, key);
         } else {
             waiters.settle(key, Err(reason));

@@ -1,9 +1,9 @@
-use crate::gates::{Arrived, Deadline};
-use crate::limit::Class;
+use crate::http::{Arrived, Deadline, Head, RouteKey, Routed};
+use crate::law::RouteId;
+use crate::limit::{Candidate, Class};
 use crate::observe::Observer;
-use crate::request::{RouteKey, Routed};
+use crate::types::Priority;
 use crate::util::{Stripes, clock};
-use crate::{Head, Priority};
 
 /// A request at a [`Gate`](crate::Gate).
 pub struct Arrival<'a> {
@@ -12,7 +12,7 @@ pub struct Arrival<'a> {
     pub(crate) is_uploading: &'a dyn Fn() -> bool,
     pub(super) tier: Priority,
     pub(super) observing: bool,
-    pub(super) has_waited: bool,
+    pub(crate) has_waited: bool,
     pub(super) observer: &'a Stripes<Observer>,
     pub(super) route_key: Option<&'a RouteKey>,
     /// These two are worked out when first needed, and only once for all the gates of a layer.
@@ -57,11 +57,6 @@ impl<'a> Arrival<'a> {
         self.has_waited
     }
 
-    #[inline]
-    pub(crate) fn now(&mut self) -> f64 {
-        *self.now.get_or_insert_with(clock::now)
-    }
-
     #[inline(always)]
     pub(crate) fn route(&mut self) -> Routed {
         match self.routed {
@@ -70,8 +65,33 @@ impl<'a> Arrival<'a> {
         }
     }
 
-    /// What a queue needs to know of it.
-    pub(crate) fn class(&mut self) -> Class {
+    pub(crate) fn observer(&self) -> &'a Stripes<Observer> {
+        self.observer
+    }
+}
+
+impl Candidate for Arrival<'_> {
+    #[inline]
+    fn tier(&self) -> Priority {
+        self.tier
+    }
+
+    #[inline]
+    fn is_observed_only(&self) -> bool {
+        self.observing
+    }
+
+    #[inline]
+    fn now(&mut self) -> f64 {
+        *self.now.get_or_insert_with(clock::now)
+    }
+
+    #[inline(always)]
+    fn route_id(&mut self) -> RouteId {
+        self.route().id
+    }
+
+    fn class(&mut self) -> Class {
         let deadline = self.deadline.or_else(|| self.head.extensions.get().copied());
         let waited = self.head.extensions.get::<Arrived>().map_or(0.0, Arrived::seconds_ago);
         Class {
@@ -83,7 +103,7 @@ impl<'a> Arrival<'a> {
         }
     }
 
-    pub(crate) fn observer(&self) -> &'a Stripes<Observer> {
-        self.observer
+    fn note_would_hold(&mut self) {
+        self.would_hold = true;
     }
 }

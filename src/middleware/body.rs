@@ -1,7 +1,7 @@
 use super::cutoff::{self, Cutoff};
-use crate::Permit;
+use crate::http::remove_reason;
+use crate::limit::Permit;
 use crate::observe::Observer;
-use crate::refusal::remove_reason;
 use crate::util::{Local, is_last, opaque_debug};
 use bytes::{Buf, Bytes};
 use http_body::{Body, Frame, SizeHint};
@@ -26,7 +26,7 @@ pin_project! {
 #[expect(dead_code, reason = "they are held to be dropped")]
 pub(super) struct Held {
     pub(super) permit: Option<Permit>,
-    pub(super) pass: Option<Local<Observer>>,
+    pub(super) in_flight: Option<Local<Observer>>,
     pub(super) cutoff: Option<Box<Cutoff>>,
 }
 

@@ -1,12 +1,11 @@
 //! A layer's gate and settings, and the steps that a request takes whether or not it waits.
 
-use super::{Arrival, Decision, Gate};
-use crate::gates::BodyDeadline;
+use super::{Arrival, Gate};
+use crate::http::{BodyDeadline, Head, Probes, Refusals, RouteKey, Routed, Unproven, upload};
+use crate::law::RouteId;
 use crate::observe::{LAME_DUCK, Mode, Observer, Refused};
-use crate::request::{RouteId, RouteKey, Routed, Unproven};
-use crate::upload;
+use crate::types::{Decision, Priority, Reason};
 use crate::util::{Census, Local, Stripes};
-use crate::{Head, Priority, Probes, Reason, Refusals};
 use http::{Request, Version};
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -19,7 +18,7 @@ pub(super) struct Core<G> {
     pub(super) gate: G,
     pub(super) observer: Stripes<Observer>,
     /// Held by each core that has this observer.
-    pub(super) kin: Arc<()>,
+    pub(super) sharers: Arc<()>,
     pub(super) common: Common,
     /// Whether `common` has been changed from its default.
     pub(super) customised: bool,
@@ -37,10 +36,10 @@ pub(super) struct Common {
 
 /// One request's stay in a layer.
 #[derive(Default)]
-pub(super) struct Visit<H> {
+pub(super) struct RequestState<H> {
     pub(super) hold: H,
     /// Counts the request as in flight, for draining. Probes have none.
-    pub(super) pass: Option<Local<Observer>>,
+    pub(super) in_flight: Option<Local<Observer>>,
     /// The two halves of a [`Routed`], which pack better apart.
     pub(super) route: RouteId,
     pub(super) unproven: Option<Unproven>,
@@ -56,18 +55,18 @@ impl<G: Gate> Core<G> {
     pub(super) fn receive<B: 'static>(
         &self,
         request: &mut Request<B>,
-        visit: &mut Visit<G::Hold>,
+        state: &mut RequestState<G::Hold>,
     ) -> Decision {
-        visit.tier = self.label(request);
-        if visit.tier == Priority::Exempt {
+        state.tier = self.label(request);
+        if state.tier == Priority::Exempt {
             let fails =
                 self.observer.flags().any(LAME_DUCK) && self.common.probes.is_readiness(&Head::of(request));
             return if fails { Decision::Refuse(Reason::Draining) } else { Decision::Admit };
         }
-        visit.is_http1 = request.version() <= Version::HTTP_11;
-        // The pass comes before the mode is read, so a drain that misses one has stopped the other.
-        visit.pass = Some(self.observer.join());
-        self.decide(request, visit, false)
+        state.is_http1 = request.version() <= Version::HTTP_11;
+        // Counted before the mode is read, so a request that a drain does not count is refused.
+        state.in_flight = Some(self.observer.join());
+        self.decide(request, state, false)
     }
 
     #[inline]
@@ -90,7 +89,7 @@ impl<G: Gate> Core<G> {
     pub(super) fn decide<B: 'static>(
         &self,
         request: &Request<B>,
-        visit: &mut Visit<G::Hold>,
+        state: &mut RequestState<G::Hold>,
         has_waited: bool,
     ) -> Decision {
         // A request that was taken in before a change of mode still needs its place settled.
@@ -98,7 +97,7 @@ impl<G: Gate> Core<G> {
         let mut arrival = Arrival {
             head: Head::of(request),
             is_uploading: &|| upload::is_open(request),
-            tier: visit.tier,
+            tier: state.tier,
             observing: mode == Mode::Observe,
             has_waited,
             observer: &self.observer,
@@ -110,32 +109,37 @@ impl<G: Gate> Core<G> {
             would_hold: false,
         };
         let decision = match mode {
-            Mode::Enforce | Mode::Observe => self.gate.check(&mut arrival, &mut visit.hold),
+            Mode::Enforce | Mode::Observe => self.gate.check(&mut arrival, &mut state.hold),
             Mode::Off => Decision::Admit,
             Mode::Draining => Decision::Refuse(Reason::Draining),
         };
         if arrival.routed.is_some() || self.observer.wants_routes() {
-            Routed { id: visit.route, unproven: visit.unproven } = arrival.route();
+            Routed { id: state.route, unproven: state.unproven } = arrival.route();
         }
         if mode == Mode::Observe && (arrival.would_hold || decision == Decision::Wait) {
-            self.observer.would_hold(visit.route, visit.tier);
+            self.observer.would_hold(state.route, state.tier);
         }
         match decision {
             // Spelt out, because passing a decision on copies the room for a reason too.
             Decision::Admit => Decision::Admit,
-            Decision::Refuse(reason) if !self.enforces(reason, request, visit) => Decision::Admit,
+            Decision::Refuse(reason) if !self.enforces(reason, request, state) => Decision::Admit,
             Decision::Wait if mode == Mode::Observe => Decision::Admit,
             decision => decision,
         }
     }
 
     /// Counts a refusal, and says whether it is to be made.
-    pub(super) fn enforces<B>(&self, reason: Reason, request: &Request<B>, visit: &Visit<G::Hold>) -> bool {
+    pub(super) fn enforces<B>(
+        &self,
+        reason: Reason,
+        request: &Request<B>,
+        state: &RequestState<G::Hold>,
+    ) -> bool {
         let enforced = reason == Reason::Draining || self.observer.flags().is_enforcing();
-        self.observer.refused(visit.route, visit.tier, reason, enforced);
+        self.observer.refused(state.route, state.tier, reason, enforced);
         if let Some(callback) = &self.common.on_refusal {
-            let route = self.observer.routes.name(visit.route);
-            callback(&Refused { reason, tier: visit.tier, route, head: Head::of(request), enforced });
+            let route = self.observer.routes.name(state.route);
+            callback(&Refused { reason, tier: state.tier, route, head: Head::of(request), enforced });
         }
         enforced
     }
@@ -155,31 +159,31 @@ impl<G: Gate> Core<G> {
     }
 
     /// Whether a request is refused because the inner service is not ready.
-    pub(super) fn refuses_unready<B>(&self, request: &Request<B>, visit: &Visit<G::Hold>) -> bool {
+    pub(super) fn refuses_unready<B>(&self, request: &Request<B>, state: &RequestState<G::Hold>) -> bool {
         self.common.refuse_not_ready
-            && visit.pass.is_some()
+            && state.in_flight.is_some()
             && self.observer.flags().mode() != Mode::Off
-            && self.enforces(Reason::NotReady, request, visit)
+            && self.enforces(Reason::NotReady, request, state)
     }
 
     /// The last step before the inner service is called.
     #[inline(always)]
-    pub(super) fn admit<B>(&self, request: &mut Request<B>, visit: &mut Visit<G::Hold>) {
-        if visit.pass.is_some() {
-            self.observer.admitted(visit.route, visit.tier);
+    pub(super) fn admit<B>(&self, request: &mut Request<B>, state: &mut RequestState<G::Hold>) {
+        if state.in_flight.is_some() {
+            self.observer.admitted(state.route, state.tier);
         }
-        self.gate.prepare(&mut visit.hold, request.extensions_mut());
-        visit.body_deadline = BodyDeadline::of_request(request.extensions()).map(Box::new);
+        self.gate.prepare(&mut state.hold, request.extensions_mut());
+        state.body_deadline = BodyDeadline::of_request(request.extensions()).map(Box::new);
     }
 }
 
 /// Runs a piece of the inner service's work. A closure would copy the request once more.
 macro_rules! run {
-    ($gate:ty, $visit:expr, $work:expr) => {{
+    ($gate:ty, $state:expr, $work:expr) => {{
         let _inside = super::order::enter(<$gate>::HONOURS_TIERS);
-        $visit.hold.before_work();
+        $state.hold.before_work();
         let output = $work;
-        $visit.hold.after_work();
+        $state.hold.after_work();
         output
     }};
 }

@@ -4,7 +4,7 @@
 //! given back by a task of its own.
 
 use super::body::Held;
-use crate::upload::BoxError;
+use crate::http::upload::BoxError;
 use crate::util::lock;
 use std::any::Any;
 use std::io;

@@ -1,7 +1,7 @@
 use super::ShedBody;
-use crate::gates::mark_degraded;
+use crate::http::{Degraded, mark_degraded};
+use crate::types::Reason;
 use crate::util::opaque_debug;
-use crate::{Degraded, Reason};
 use http::header::{CONNECTION, CONTENT_LENGTH, TRANSFER_ENCODING};
 use http::{Request, Response};
 use http_body_util::Either;

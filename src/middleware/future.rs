@@ -1,12 +1,11 @@
 use super::body::Held;
-use super::core::{Core, Visit, run};
+use super::core::{Core, RequestState, run};
 use super::parked::{Parked, Waited};
 use super::{Ending, Gate, Hold, ShedBody};
-use crate::gates::{BodyDeadline, mark_degraded};
+use crate::http::{BodyDeadline, Dialect, Head, grpc, mark_degraded, remove_reason, upload};
 use crate::observe::Observer;
-use crate::refusal::{Dialect, grpc, remove_reason};
+use crate::types::Reason;
 use crate::util::Local;
-use crate::{Head, Reason, upload};
 use http::header::{CONNECTION, HeaderValue};
 use http::{Request, Response, StatusCode, Version};
 use pin_project_lite::pin_project;
@@ -22,16 +21,16 @@ pin_project! {
         G: Gate,
     {
         #[pin]
-        pub(super) state: State<S::Future, S::Error, S, G, B>,
+        pub(super) phase: Phase<S::Future, S::Error, S, G, B>,
     }
 }
 
 pin_project! {
-    #[project = StateProj]
-    #[project_replace = StateOwned]
-    pub(super) enum State<F, E, S, G: Gate, B> {
+    #[project = PhaseProj]
+    #[project_replace = PhaseOwned]
+    pub(super) enum Phase<F, E, S, G: Gate, B> {
         // In this order, so that the work is cancelled before its slot goes to another.
-        Running { #[pin] future: F, visit: Visit<G::Hold> },
+        Running { #[pin] future: F, state: RequestState<G::Hold> },
         // Boxed, so that the requests that never wait need not carry the room for one.
         Parked { parked: Box<Parked<S, G, B>> },
         Refused { core: Local<Core<G>>, reason: Reason, dialect: Dialect, is_http1: bool },
@@ -40,7 +39,7 @@ pin_project! {
     }
 }
 
-impl<F, E, S, G: Gate, B: 'static> State<F, E, S, G, B> {
+impl<F, E, S, G: Gate, B: 'static> Phase<F, E, S, G, B> {
     #[inline(always)]
     pub(super) fn refused(core: &Local<Core<G>>, reason: Reason, request: Request<B>) -> Self {
         let head = Head::of(&request);
@@ -54,8 +53,8 @@ impl<F, E, S, G: Gate, B: 'static> State<F, E, S, G, B> {
         Self::Refused { core: core.clone(), reason, dialect, is_http1 }
     }
 
-    pub(super) fn failed(error: Box<E>, mut visit: Visit<G::Hold>) -> Self {
-        visit.hold.fail();
+    pub(super) fn failed(error: Box<E>, mut state: RequestState<G::Hold>) -> Self {
+        state.hold.fail();
         Self::Failed { error }
     }
 }
@@ -65,19 +64,19 @@ impl<S: Service<Request<B>>, G: Gate, B: 'static> ResponseFuture<S, G, B> {
     #[cold]
     #[inline(never)]
     fn poll_parked(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        let mut state = self.project().state;
-        let StateProj::Parked { parked } = state.as_mut().project() else { return Poll::Ready(()) };
+        let mut phase = self.project().phase;
+        let PhaseProj::Parked { parked } = phase.as_mut().project() else { return Poll::Ready(()) };
         let waited = ready!(parked.poll(cx));
-        if let StateOwned::Parked { parked } = state.as_mut().project_replace(State::Done) {
-            let Parked { core, mut inner, request, mut visit, upload, .. } = *parked;
-            state.set(match waited {
+        if let PhaseOwned::Parked { parked } = phase.as_mut().project_replace(Phase::Done) {
+            let Parked { core, mut inner, request, mut state, upload, .. } = *parked;
+            phase.set(match waited {
                 Waited::Start => {
                     let mut request = upload.hand_over(request);
-                    core.admit(&mut request, &mut visit);
-                    State::Running { future: run!(G, visit, inner.call(request)), visit }
+                    core.admit(&mut request, &mut state);
+                    Phase::Running { future: run!(G, state, inner.call(request)), state }
                 }
-                Waited::Refuse(reason) => State::refused(&core, reason, request),
-                Waited::Fail(error) => State::failed(Box::new(error), visit),
+                Waited::Refuse(reason) => Phase::refused(&core, reason, request),
+                Waited::Fail(error) => Phase::failed(Box::new(error), state),
             });
         }
         Poll::Ready(())
@@ -86,13 +85,13 @@ impl<S: Service<Request<B>>, G: Gate, B: 'static> ResponseFuture<S, G, B> {
     /// The outcome of a request whose handler never started.
     #[inline(never)]
     fn turned_away<ResBody>(self: Pin<&mut Self>) -> Result<Response<ShedBody<ResBody>>, S::Error> {
-        match self.project().state.project_replace(State::Done) {
-            StateOwned::Refused { core, reason, dialect, is_http1 } => {
+        match self.project().phase.project_replace(Phase::Done) {
+            PhaseOwned::Refused { core, reason, dialect, is_http1 } => {
                 let mut response = core.common.refusals.render(reason, dialect);
                 close_if_leaving(&core.observer, is_http1, &mut response);
                 Ok(response.map(ShedBody::bytes))
             }
-            StateOwned::Failed { error } => Err(*error),
+            PhaseOwned::Failed { error } => Err(*error),
             _ => panic!("ResponseFuture polled after completion"),
         }
     }
@@ -108,32 +107,32 @@ where
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        if matches!(self.state, State::Parked { .. }) {
+        if matches!(self.phase, Phase::Parked { .. }) {
             ready!(self.as_mut().poll_parked(cx));
         }
-        let mut state = self.as_mut().project().state;
-        let StateProj::Running { future, visit } = state.as_mut().project() else {
+        let mut phase = self.as_mut().project().phase;
+        let PhaseProj::Running { future, state } = phase.as_mut().project() else {
             return Poll::Ready(self.turned_away());
         };
-        let mut polled = run!(G, visit, future.poll(cx));
+        let mut polled = run!(G, state, future.poll(cx));
         // The response is looked at where it lies, because each move of it is a large copy.
         let held = match &mut polled {
-            Poll::Ready(Ok(response)) => visit.finish(response),
+            Poll::Ready(Ok(response)) => state.finish(response),
             Poll::Ready(Err(_)) => {
-                visit.hold.fail();
+                state.hold.fail();
                 Held::default()
             }
             Poll::Pending => {
-                let mut reply = ready!(visit.hold.poll_expired(cx));
-                if let Some(observer) = &visit.pass {
+                let mut reply = ready!(state.hold.poll_expired(cx));
+                if let Some(observer) = &state.in_flight {
                     observer.cancelled();
-                    close_if_leaving(observer, visit.is_http1, &mut reply);
+                    close_if_leaving(observer, state.is_http1, &mut reply);
                 }
-                state.set(State::Done);
+                phase.set(Phase::Done);
                 return Poll::Ready(Ok(reply.map(ShedBody::bytes)));
             }
         };
-        state.set(State::Done);
+        phase.set(Phase::Done);
         match polled {
             Poll::Ready(Ok(response)) => {
                 let (head, body) = response.into_parts();
@@ -145,7 +144,7 @@ where
     }
 }
 
-impl<H: Hold> Visit<H> {
+impl<H: Hold> RequestState<H> {
     /// Notes the response head, and gives what its body is to hold.
     #[inline(always)]
     fn finish<B>(&mut self, response: &mut Response<B>) -> Held {
@@ -162,7 +161,7 @@ impl<H: Hold> Visit<H> {
         };
         let permit = self.hold.finish(&mut ending);
         let body_deadline = ending.body_deadline.or(self.body_deadline.as_deref().copied());
-        if let Some(observer) = &self.pass {
+        if let Some(observer) = &self.in_flight {
             if ending.degraded {
                 mark_degraded(ending.headers);
                 observer.degraded(self.route, self.tier);
@@ -174,7 +173,7 @@ impl<H: Hold> Visit<H> {
             }
             close_if_leaving(observer, self.is_http1, response);
         }
-        let held = Held { permit, pass: self.pass.take(), cutoff: None };
+        let held = Held { permit, in_flight: self.in_flight.take(), cutoff: None };
         match BodyDeadline::of_response(body_deadline, response.extensions_mut()) {
             Some(BodyDeadline(at)) => held.until(at),
             None => held,

@@ -1,31 +1,18 @@
 use super::Arrival;
-use crate::gates::BodyDeadline;
-use crate::limit::WaitChange;
-use crate::{Head, Permit, Priority, Reason, Setting, Snapshot};
+use crate::http::{BodyDeadline, Head, UploadListener};
+use crate::limit::{Permit, WaitChange};
+use crate::observe::Inspect;
+use crate::types::{Decision, Priority, Setting, Snapshot};
 use bytes::Bytes;
 use http::{Extensions, HeaderMap, Response, StatusCode};
+use std::any::Any;
 use std::task::{Context, Poll};
-use tokio::sync::oneshot;
-use tokio::time::Instant;
-
-/// A gate's answer to one request.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[must_use]
-pub enum Decision {
-    /// Call the inner service.
-    Admit,
-    /// Keep the request until [`Hold::poll_wait`] is ready, and then ask again.
-    Wait,
-    /// Answer with a refusal. The inner service is never called.
-    Refuse(Reason),
-}
-
-// Items that are hidden from the docs serve this crate's own gates, and may change.
 
 /// Sees the head of each request and decides its fate.
 ///
 /// [`GateLayer`](crate::GateLayer) turns a gate into a layer, and adds all that is common to them:
-/// probes, replies, readiness, counts and live control. Clones must share their state.
+/// probes, replies, readiness, counts and live control. [`ShedLayer::gate`](crate::ShedLayer::gate) adds one to
+/// the preset. Clones must share their state.
 ///
 /// ```
 /// use std::sync::Arc;
@@ -50,13 +37,13 @@ pub enum Decision {
 /// ```
 pub trait Gate: Clone + Send + Sync + 'static {
     /// What each request carries from its arrival to its response head. `()` will do.
-    type Hold: Hold;
+    type Hold: Hold + Default;
 
     /// The layer's default name in snapshots, metrics and logs.
     const NAME: &'static str = "gate";
 
-    /// Whether its refusals depend on the tier, so that a priority layer belongs outside it.
-    #[doc(hidden)]
+    /// Whether its refusals depend on the tier. If so, a priority layer that finds itself inside this
+    /// one warns of it.
     const HONOURS_TIERS: bool = true;
 
     /// Decides. It is not called for probes, or while the layer is off or draining.
@@ -87,11 +74,21 @@ pub trait Gate: Clone + Send + Sync + 'static {
     }
 }
 
+impl<G: Gate> Inspect for G {
+    fn report(&self, snapshot: &mut Snapshot) {
+        Gate::report(self, snapshot);
+    }
+
+    fn apply(&self, setting: Setting<'_>) -> bool {
+        Gate::apply(self, setting)
+    }
+}
+
 /// A gate's state for one request.
 ///
 /// It is dropped on every way out: at the response head, on a refusal, an error or a panic, and
 /// when the caller goes away. So whatever must be given back belongs in its `Drop`.
-pub trait Hold: Default + Send + 'static {
+pub trait Hold: Any + Send {
     /// Ready when the gate should be asked again after [`Decision::Wait`]. If this is always ready,
     /// a gate that keeps saying `Wait` is asked every few milliseconds.
     #[inline]
@@ -99,33 +96,30 @@ pub trait Hold: Default + Send + 'static {
         Poll::Ready(())
     }
 
-    /// Ends or lengthens the wait.
-    #[doc(hidden)]
+    /// The layer wants the wait ended or lengthened. A hold that ignores this is admitted or refused
+    /// all the same, and keeps its place until it is dropped.
     #[inline]
     fn change_wait(&mut self, _change: WaitChange) {}
 
-    /// Where to send the time at which the request's body ends, if that matters.
-    #[doc(hidden)]
+    /// Asked once, when the request first waits. What it gives is called when the request's body has
+    /// all come or is dropped, if that can be seen for the body's type.
     #[inline]
-    fn upload_listener(&mut self) -> Option<oneshot::Sender<Instant>> {
+    fn upload_listener(&mut self) -> Option<UploadListener> {
         None
     }
 
     /// Ready when the request's time is up, with the reply for one that is running. One that is
-    /// still waiting is refused with [`Reason::DeadlineExceeded`] instead.
-    #[doc(hidden)]
+    /// still waiting is refused with `deadline_exceeded` instead.
     #[inline]
     fn poll_expired(&mut self, _cx: &mut Context<'_>) -> Poll<Response<Bytes>> {
         Poll::Pending
     }
 
     /// A piece of the inner service's work is about to run: its `call`, or one poll of its future.
-    #[doc(hidden)]
     #[inline]
     fn before_work(&mut self) {}
 
     /// That piece has returned.
-    #[doc(hidden)]
     #[inline]
     fn after_work(&mut self) {}
 

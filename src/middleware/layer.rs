@@ -1,9 +1,10 @@
 use super::core::{Common, Core};
 use super::{Gate, Shed};
-use crate::observe::Observer;
-use crate::setting::or_panic;
+use crate::http::{Head, Probes, Refusals};
+use crate::observe::{Handle, Observer, Refused};
+use crate::types::Setting;
+use crate::types::setting::or_panic;
 use crate::util::{Stripes, opaque_debug};
-use crate::{Handle, Head, Probes, Refusals, Refused, Setting};
 use std::sync::Arc;
 use tower_layer::Layer;
 
@@ -45,7 +46,7 @@ impl<G: Gate> GateLayer<G> {
         Self(Stripes::new(Core {
             gate,
             observer,
-            kin: Arc::default(),
+            sharers: Arc::default(),
             common: Common::default(),
             customised: false,
         }))
@@ -104,7 +105,19 @@ impl<G: Gate> GateLayer<G> {
         self,
         key: impl for<'a> Fn(&Head<'a>) -> Option<&'a str> + Send + Sync + 'static,
     ) -> Self {
-        self.common(|common| common.route_key = Some(Arc::new(key)))
+        self.common(|common| common.route_key = Some(Arc::new(move |head| key(head).map(Into::into))))
+    }
+
+    /// As [`route_key`](Self::route_key), for a key that the closure builds.
+    ///
+    /// ```
+    /// let layer = tower_shed::ShedLayer::new().route_key_owned(|head| {
+    ///     let section = head.path().split('/').nth(1)?;
+    ///     Some(format!("{} /{section}", head.method))
+    /// });
+    /// ```
+    pub fn route_key_owned(self, key: impl Fn(&Head<'_>) -> Option<String> + Send + Sync + 'static) -> Self {
+        self.common(|common| common.route_key = Some(Arc::new(move |head| key(head).map(Into::into))))
     }
 
     /// Calls this for each refusal, on the request's task. Keep it quick: it runs under overload.
@@ -121,7 +134,7 @@ impl<G: Gate> GateLayer<G> {
 
     /// Whether another layer or a service has the same state. Handles do not count.
     pub(crate) fn is_shared(&self) -> bool {
-        !self.0.is_unique() || Arc::strong_count(&self.0.kin) > 1
+        !self.0.is_unique() || Arc::strong_count(&self.0.sharers) > 1
     }
 
     /// This layer if it is not shared, so that handles taken earlier go on working. Otherwise a copy.
@@ -131,10 +144,10 @@ impl<G: Gate> GateLayer<G> {
         }
         let gate = self.0.gate.fork();
         let observer = Stripes::new(self.0.observer.fork(Arc::new(gate.clone())));
-        Self(Stripes::new(Core { gate, observer, kin: Arc::default(), ..Core::clone(&self.0) }))
+        Self(Stripes::new(Core { gate, observer, sharers: Arc::default(), ..Core::clone(&self.0) }))
     }
 
-    pub(crate) fn gate(&self) -> &G {
+    pub(crate) fn gate_ref(&self) -> &G {
         &self.0.gate
     }
 

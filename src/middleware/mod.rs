@@ -17,6 +17,6 @@ pub use body::ShedBody;
 pub use fallback::Fallback;
 pub(crate) use fallback::Plan;
 pub use future::ResponseFuture;
-pub use gate::{Decision, Ending, Gate, Hold};
+pub use gate::{Ending, Gate, Hold};
 pub use layer::GateLayer;
 pub use service::Shed;

@@ -1,19 +1,19 @@
 //! A request that waits: for its gate, and then for the inner service.
 
-use super::core::{Core, Visit};
-use super::{Decision, Gate, Hold};
-use crate::gates::{Arrived, Deadline};
+use super::core::{Core, RequestState};
+use super::{Gate, Hold};
+use crate::http::upload::{self, ReadAhead};
+use crate::http::{Arrived, Deadline, Head, UploadListener};
 use crate::limit::WaitChange;
 use crate::observe::{Flags, Mode};
-use crate::upload::{self, ReadAhead};
+use crate::types::{Decision, Reason};
 use crate::util::Local;
-use crate::{Head, Reason};
 use http::Request;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
-use tokio::sync::{futures::OwnedNotified, oneshot};
-use tokio::time::{Instant, Sleep, sleep};
+use tokio::sync::futures::OwnedNotified;
+use tokio::time::{Sleep, sleep};
 use tower_service::Service;
 
 /// A gate that says `Wait` this often in one poll has nothing to wait on, and is asked again only
@@ -25,7 +25,7 @@ pub(super) struct Parked<S, G: Gate, B> {
     pub(super) core: Local<Core<G>>,
     pub(super) inner: S,
     pub(super) request: Request<B>,
-    pub(super) visit: Visit<G::Hold>,
+    pub(super) state: RequestState<G::Hold>,
     pub(super) upload: Upload,
     /// The gate has admitted it, and it waits only for the inner service.
     admitted: bool,
@@ -37,14 +37,14 @@ pub(super) struct Parked<S, G: Gate, B> {
 pub(super) struct Upload {
     ahead: ReadAhead,
     /// Whom to tell when it has all come.
-    listener: Option<oneshot::Sender<Instant>>,
+    listener: Option<UploadListener>,
 }
 
 impl Upload {
     /// Looks for the end of the body if that matters, and says whether it has now been found.
     fn finds_end<B: 'static>(&mut self, request: &mut Request<B>, cx: &mut Context<'_>) -> bool {
         let listener = self.listener.take_if(|_| self.ahead.has_arrived(request, cx));
-        listener.map(|listener| listener.send(Instant::now())).is_some()
+        listener.map(|listener| listener()).is_some()
     }
 
     /// Makes the request whole again, for the inner service.
@@ -69,16 +69,16 @@ impl<S: Service<Request<B>>, G: Gate, B: 'static> Parked<S, G, B> {
         core: &Local<Core<G>>,
         inner: S,
         mut request: Request<B>,
-        mut visit: Visit<G::Hold>,
+        mut state: RequestState<G::Hold>,
         admitted: bool,
     ) -> Box<Self> {
         request.extensions_mut().get_or_insert_with(Arrived::now);
-        let upload = Upload { ahead: ReadAhead::new(visit.tier), listener: visit.hold.upload_listener() };
+        let upload = Upload { ahead: ReadAhead::new(state.tier), listener: state.hold.upload_listener() };
         Box::new(Self {
             core: core.clone(),
             inner,
             request,
-            visit,
+            state,
             upload,
             admitted,
             pause: None,
@@ -108,17 +108,17 @@ impl<S: Service<Request<B>>, G: Gate, B: 'static> Parked<S, G, B> {
     }
 
     fn is_refused_as_expired(&mut self, cx: &mut Context<'_>) -> bool {
-        let Self { core, request, visit, .. } = self;
+        let Self { core, request, state, .. } = self;
         // A deadline layer further out polls us when its timer fires, so none is needed here.
-        let expired = visit.hold.poll_expired(cx).is_ready() || Deadline::binds(&Head::of(request));
-        expired && visit.pass.is_some() && core.enforces(Reason::DeadlineExceeded, request, visit)
+        let expired = state.hold.poll_expired(cx).is_ready() || Deadline::binds(&Head::of(request));
+        expired && state.in_flight.is_some() && core.enforces(Reason::DeadlineExceeded, request, state)
     }
 
     fn poll_inner(&mut self, cx: &mut Context<'_>) -> Poll<Waited<S::Error>> {
-        let Self { core, inner, request, visit, upload, .. } = self;
+        let Self { core, inner, request, state, upload, .. } = self;
         match core.poll_inner(inner, cx) {
             Poll::Ready(ready) => Poll::Ready(ready.map_or_else(Waited::Fail, |()| Waited::Start)),
-            Poll::Pending if core.observer.flags().is_enforcing() && core.refuses_unready(request, visit) => {
+            Poll::Pending if core.observer.flags().is_enforcing() && core.refuses_unready(request, state) => {
                 Poll::Ready(Waited::Refuse(Reason::NotReady))
             }
             Poll::Pending => {
@@ -135,10 +135,10 @@ impl<S: Service<Request<B>>, G: Gate, B: 'static> Parked<S, G, B> {
             return Poll::Ready(self.end_wait(WaitChange::Admit, cx).unwrap_or(Decision::Admit));
         }
         if flags.mode() == Mode::Draining {
-            self.visit.hold.change_wait(WaitChange::Extend);
+            self.state.hold.change_wait(WaitChange::Extend);
         }
         self.pause.take_if(|pause| pause.as_mut().poll(cx).is_ready());
-        if self.pause.is_none() && self.visit.hold.poll_wait(cx).is_ready() {
+        if self.pause.is_none() && self.state.hold.poll_wait(cx).is_ready() {
             return Poll::Ready(self.ask());
         }
         if self.upload.finds_end(&mut self.request, cx) {
@@ -147,7 +147,7 @@ impl<S: Service<Request<B>>, G: Gate, B: 'static> Parked<S, G, B> {
         if !self.upload.ahead.clear_window(&mut self.request, cx) {
             return Poll::Ready(match self.end_wait(WaitChange::Evict, cx) {
                 Some(decision) if decision != Decision::Wait || self.pause.is_none() => decision,
-                _ if self.core.enforces(Reason::QueueFull, &self.request, &self.visit) => {
+                _ if self.core.enforces(Reason::QueueFull, &self.request, &self.state) => {
                     Decision::Refuse(Reason::QueueFull)
                 }
                 _ => Decision::Admit,
@@ -163,11 +163,11 @@ impl<S: Service<Request<B>>, G: Gate, B: 'static> Parked<S, G, B> {
 
     /// Gives nothing if the gate, being a user's own, goes on waiting.
     fn end_wait(&mut self, change: WaitChange, cx: &mut Context<'_>) -> Option<Decision> {
-        self.visit.hold.change_wait(change);
-        self.visit.hold.poll_wait(cx).is_ready().then(|| self.ask())
+        self.state.hold.change_wait(change);
+        self.state.hold.poll_wait(cx).is_ready().then(|| self.ask())
     }
 
     fn ask(&mut self) -> Decision {
-        self.core.decide(&self.request, &mut self.visit, true)
+        self.core.decide(&self.request, &mut self.state, true)
     }
 }

@@ -1,8 +1,8 @@
-use super::core::{Core, Visit, run};
-use super::future::{ResponseFuture, State};
+use super::core::{Core, RequestState, run};
+use super::future::{Phase, ResponseFuture};
 use super::parked::Parked;
-use super::{Decision, Gate, Hold, ShedBody};
-use crate::Reason;
+use super::{Gate, Hold, ShedBody};
+use crate::types::{Decision, Reason};
 use crate::util::{Local, Stripes, opaque_debug};
 use http::{Request, Response};
 use std::task::{Context, Poll, Waker};
@@ -52,14 +52,14 @@ where
 
     #[inline]
     fn call(&mut self, mut request: Request<B>) -> Self::Future {
-        let (core, mut visit) = (&*self.core, Visit::default());
-        let obstacle = match core.receive(&mut request, &mut visit) {
+        let (core, mut state) = (&*self.core, RequestState::default());
+        let obstacle = match core.receive(&mut request, &mut state) {
             Decision::Admit => {
                 match core.poll_inner(&mut self.inner, &mut Context::from_waker(Waker::noop())) {
                     Poll::Ready(Ok(())) => {
-                        core.admit(&mut request, &mut visit);
-                        let future = run!(G, visit, self.inner.call(request));
-                        return ResponseFuture { state: State::Running { future, visit } };
+                        core.admit(&mut request, &mut state);
+                        let future = run!(G, state, self.inner.call(request));
+                        return ResponseFuture { phase: Phase::Running { future, state } };
                     }
                     Poll::Ready(Err(error)) => Obstacle::Failed(Box::new(error)),
                     Poll::Pending => Obstacle::NotReady,
@@ -67,10 +67,10 @@ where
             }
             Decision::Wait => Obstacle::Wait,
             Decision::Refuse(reason) => {
-                return ResponseFuture { state: State::refused(&self.core, reason, request) };
+                return ResponseFuture { phase: Phase::refused(&self.core, reason, request) };
             }
         };
-        self.hold_back(obstacle, request, visit)
+        self.hold_back(obstacle, request, state)
     }
 }
 
@@ -88,27 +88,27 @@ impl<S: Clone, G: Gate> Shed<S, G> {
         &mut self,
         obstacle: Obstacle<S::Error>,
         request: Request<B>,
-        visit: Visit<G::Hold>,
+        state: RequestState<G::Hold>,
     ) -> ResponseFuture<S, G, B>
     where
         S: Service<Request<B>>,
     {
-        let state = match obstacle {
+        let phase = match obstacle {
             Obstacle::Wait => {
-                State::Parked { parked: Parked::new(&self.core, self.inner.clone(), request, visit, false) }
+                Phase::Parked { parked: Parked::new(&self.core, self.inner.clone(), request, state, false) }
             }
             Obstacle::NotReady => {
                 // This copy may now have a place in some queue of its own, which must not stay here.
                 let fresh = self.inner.clone();
                 let polled = std::mem::replace(&mut self.inner, fresh);
-                match self.core.refuses_unready(&request, &visit) {
-                    true => State::refused(&self.core, Reason::NotReady, request),
-                    false => State::Parked { parked: Parked::new(&self.core, polled, request, visit, true) },
+                match self.core.refuses_unready(&request, &state) {
+                    true => Phase::refused(&self.core, Reason::NotReady, request),
+                    false => Phase::Parked { parked: Parked::new(&self.core, polled, request, state, true) },
                 }
             }
-            Obstacle::Failed(error) => State::failed(error, visit),
+            Obstacle::Failed(error) => Phase::failed(error, state),
         };
-        ResponseFuture { state }
+        ResponseFuture { phase }
     }
 }
 

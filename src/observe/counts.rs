@@ -1,9 +1,9 @@
 //! What happened to requests, by route, tier and reason.
 
-use super::{Counts, Snapshot};
-use crate::request::{PerRoute, RouteId, Routes};
+use crate::http::Routes;
+use crate::law::RouteId;
+use crate::types::{Counts, PerRoute, Priority, Reason, Snapshot};
 use crate::util::PerThread;
-use crate::{Priority, Reason};
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};

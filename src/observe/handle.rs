@@ -1,8 +1,7 @@
-use super::Snapshot;
 use super::observer::Observer;
 use super::switches::{CLOSING, DRAINING, LAME_DUCK, OBSERVE, OFF};
+use crate::types::{Setting, SettingError, Snapshot};
 use crate::util::{Census, Stripes};
-use crate::{Setting, SettingError};
 use std::time::Duration;
 
 /// Looking now and then spares every request the cost of announcing its end.

@@ -1,6 +1,6 @@
 //! Logs each spell of shedding: once for each reason as it appears, and once at the end.
 
-use crate::Reason;
+use crate::types::Reason;
 use crate::util::{AtomicF64, clock};
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 

@@ -1,4 +1,4 @@
-//! Counts, snapshots, live control, metrics and logs.
+//! Counts, live control, metrics and logs.
 
 mod counts;
 mod handle;
@@ -7,13 +7,11 @@ mod log;
 #[cfg(feature = "metrics")]
 mod metrics;
 mod observer;
-mod snapshot;
 mod switches;
 
 pub use handle::Handle;
 pub use observer::Refused;
 pub(crate) use observer::{Inspect, Observer};
-pub use snapshot::{Counts, RouteSnapshot, Snapshot};
 pub(crate) use switches::{Flags, LAME_DUCK, Mode};
 
 // The switches import only through here, so that the loom models can compile them too.

@@ -1,9 +1,9 @@
-use super::Snapshot;
 use super::counts::Tally;
 use super::switches::{DRAINING, Flags, LAME_DUCK, OBSERVE, OFF, Switches};
-use crate::request::{RouteId, Routes};
+use crate::http::{Head, Routes};
+use crate::law::RouteId;
+use crate::types::{Priority, Reason, Setting, SettingError, Snapshot};
 use crate::util::{Census, Stripes, lock};
-use crate::{Gate, Head, Priority, Reason, Setting, SettingError};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use tokio::sync::{Notify, futures::OwnedNotified};
@@ -24,20 +24,10 @@ pub struct Refused<'a> {
     pub enforced: bool,
 }
 
-/// The part of [`Gate`] that a handle needs, without the gate's type.
+/// The part of a gate that a handle needs, without the gate's type.
 pub(crate) trait Inspect: Send + Sync {
     fn report(&self, snapshot: &mut Snapshot);
     fn apply(&self, setting: Setting<'_>) -> bool;
-}
-
-impl<G: Gate> Inspect for G {
-    fn report(&self, snapshot: &mut Snapshot) {
-        Gate::report(self, snapshot);
-    }
-
-    fn apply(&self, setting: Setting<'_>) -> bool {
-        Gate::apply(self, setting)
-    }
 }
 
 /// What a layer shares with its handles. Each request in flight holds one local reference to it.

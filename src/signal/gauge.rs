@@ -1,5 +1,5 @@
 use super::Sampler;
-use crate::setting::{not_zero, or_panic, positive};
+use crate::types::setting::{not_zero, or_panic, positive};
 use crate::util::{AtomicF64, clock};
 use std::sync::Arc;
 use std::time::Duration;

@@ -121,3 +121,69 @@ async fn an_error_is_told_from_a_caller_who_left() {
     assert!(!witness.0.load(Relaxed));
     assert!(service.call(get("/")).await.is_err() && witness.0.load(Relaxed));
 }
+
+#[tokio::test(start_paused = true)]
+async fn several_can_join_the_preset_and_each_has_its_own_wait() {
+    let [first, second] = [(); 2].map(|()| Arc::new(Semaphore::new(0)));
+    let layer = ShedLayer::new().gate(Turnstile(first.clone())).gate(Turnstile(second.clone()));
+    let layer =
+        layer.deadline(DeadlineLayer::new().default_budget(secs(5))).concurrency(ConcurrencyLayer::new(1));
+    let (handle, app) = (layer.handle(), App::new(layer));
+    let (mut call, mut expiring) = (app.send(get("/")), app.send(get("/")));
+    for turns in [first, second] {
+        assert_eq!(call.outcome(), "pending");
+        turns.add_permits(1);
+    }
+    assert_eq!(header(&call.response(), "x-turnstile"), Some("200"));
+    assert_eq!(app.backend.saw(), Some("let in"));
+    assert_eq!([app.ask(get("/").tier(Optional)), app.ask(get("/health"))], ["members_only", "200"]);
+    sleep(secs(5)).await;
+    assert_eq!(expiring.outcome(), "deadline_exceeded");
+
+    handle.set_observe_only(true);
+    assert_eq!((app.ask(get("/")), handle.snapshot().total.would_hold), ("200".into(), 1));
+}
+
+/// Takes a slot of its own for the whole response, and finds paths under `/hold` optional.
+#[derive(Clone)]
+struct Seats(Limiter);
+
+#[derive(Default)]
+struct Seat(Option<Permit>);
+
+impl Gate for Seats {
+    type Hold = Seat;
+
+    fn classify(&self, head: &Head<'_>) -> Option<Priority> {
+        head.path().starts_with("/hold").then_some(Optional)
+    }
+
+    fn check(&self, _: &mut Arrival<'_>, seat: &mut Seat) -> Decision {
+        seat.0 = self.0.try_acquire();
+        if seat.0.is_some() { Decision::Admit } else { Decision::Refuse(Reason::Custom("no_seat")) }
+    }
+
+    fn apply(&self, setting: Setting<'_>) -> bool {
+        matches!(setting, Setting::DegradeAbove(_))
+    }
+}
+
+impl Hold for Seat {
+    fn finish(&mut self, _: &mut Ending<'_>) -> Option<Permit> {
+        self.0.take()
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn in_the_preset_it_can_classify_take_settings_and_keep_a_permit() {
+    let limiters = [1, 5, 5].map(Limiter::new);
+    let [first, second, fixed] = limiters.clone();
+    let layer = ShedLayer::new().gate(Seats(first)).gate(Seats(second)).concurrency(fixed.into());
+    assert_eq!(layer.handle().set(Setting::DegradeAbove(0.5)), Ok(()));
+    let (app, held) = (App::new(layer), || limiters.each_ref().map(Limiter::in_flight));
+    let stream = app.answer(get("/stream"));
+    assert_eq!((held(), app.ask(get("/"))), ([1; 3], "no_seat".into()));
+    drop(stream);
+    app.ask(get("/hold"));
+    assert_eq!((held(), app.backend.saw()), ([0; 3], Some(Optional)));
+}

@@ -104,3 +104,14 @@ async fn a_full_table_keeps_its_entries_and_stops_growing() {
     let routes = handle.snapshot().routes;
     assert_eq!((routes.len(), routes["/real"].counts.admitted, routes.get("/404")), (4096, 2, None));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_key_can_be_built_for_each_request() {
+    let layer =
+        ShedLayer::new().route_key_owned(|head| Some(format!("{} v{}", head.method, head.uri.query()?)));
+    let (handle, app) = (layer.handle(), App::new(layer));
+    for path in ["/a?1", "/b?1", "/c?1", "/d"] {
+        app.ask(get(path));
+    }
+    assert_eq!(admitted(&handle), [("GET v1".to_owned(), 2), ("other".to_owned(), 2)]);
+}

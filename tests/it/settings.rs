@@ -74,11 +74,6 @@ fn paths_and_headers_are_literal() {
 
 #[test]
 fn a_setting_that_would_have_no_effect_is_an_error() {
-    names("queue", || ConcurrencyLayer::adaptive().queue(Queue::new(1)));
-    names("share_slot", || ConcurrencyLayer::adaptive().share_slot());
-    names("release_at_head", || ConcurrencyLayer::adaptive().release_at_head());
-    names("Ceiling", || ConcurrencyLayer::new(1).ceiling(5));
-    names("unlimited", || ConcurrencyLayer::new(1).unlimited("/"));
     names("`deadline` part", || ShedLayer::new().deadline(DeadlineLayer::new().refusals(Refusals::new())));
     names("`gauge` part", || ShedLayer::new().gauge(closed().observe_only()));
 }

@@ -1,9 +1,10 @@
 //! Keeps one request's time, and cancels it when that is up.
 
-use super::{BodyDeadline, Deadline, least};
-use crate::refusal::{Dialect, overran};
+use super::least;
+use crate::http::{BodyDeadline, Deadline, Dialect, UploadListener, overran};
+use crate::limit::Permit;
+use crate::middleware::{Arrival, Ending, Hold};
 use crate::util::lock;
-use crate::{Arrival, Ending, Hold, Permit};
 use bytes::Bytes;
 use http::{Extensions, Response};
 use std::pin::Pin;
@@ -29,25 +30,26 @@ pub(super) struct Provisional {
     /// The default of each layer so far that has one, outermost first.
     defaults: Vec<Arc<Mutex<Instant>>>,
     /// What binds whatever the default: the caller's deadline, and the greatest budgets.
-    pub(super) firm: Option<Instant>,
+    pub(super) bound: Option<Instant>,
 }
 
 impl Provisional {
     /// For a layer inside `outer`. If it has its `own` default, the outer ones last at least as long.
-    pub(super) fn nest(outer: Option<&Self>, own: Option<Instant>, firm: Option<Instant>) -> Option<Self> {
+    pub(super) fn nest(outer: Option<&Self>, own: Option<Instant>, bound: Option<Instant>) -> Option<Self> {
         let mut defaults = outer.map_or(Vec::new(), |outer| outer.defaults.clone());
         if let Some(own) = own {
             defaults.iter().map(|outer| lock(outer)).for_each(|mut outer| *outer = own.max(*outer));
             defaults.push(Arc::new(own.into()));
         }
-        (!defaults.is_empty()).then_some(Self { defaults, firm })
+        (!defaults.is_empty()).then_some(Self { defaults, bound })
     }
 
     fn at(&self) -> Option<Instant> {
-        least(self.defaults.last().map(|default| *lock(default)), self.firm)
+        least(self.defaults.last().map(|default| *lock(default)), self.bound)
     }
 }
 
+/// The hold of [`DeadlineGate`](super::DeadlineGate).
 #[derive(Debug, Default)]
 pub struct DeadlineHold(Option<Box<Stamped>>);
 
@@ -97,7 +99,7 @@ impl Terms {
         deadline.body = least(deadline.body, self.covers_body.then_some(due));
         self.provisional
             .iter_mut()
-            .for_each(|provisional| provisional.firm = least(provisional.firm, Some(due)));
+            .for_each(|provisional| provisional.bound = least(provisional.bound, Some(due)));
     }
 }
 
@@ -124,11 +126,11 @@ impl Stamped {
 }
 
 impl Hold for DeadlineHold {
-    fn upload_listener(&mut self) -> Option<oneshot::Sender<Instant>> {
+    fn upload_listener(&mut self) -> Option<UploadListener> {
         let stamped = self.0.as_mut().filter(|stamped| stamped.terms.after_upload.is_some())?;
         let (sender, receiver) = oneshot::channel();
         stamped.upload_end = Some(receiver);
-        Some(sender)
+        Some(Box::new(|| _ = sender.send(Instant::now())))
     }
 
     #[inline]

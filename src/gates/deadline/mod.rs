@@ -1,16 +1,13 @@
-mod headers;
 mod hold;
-mod stamp;
 
-pub(crate) use hold::DeadlineHold;
-pub use stamp::Deadline;
-pub(crate) use stamp::{Arrived, BodyDeadline};
+pub use hold::DeadlineHold;
 
-use crate::refusal::Dialect;
-use crate::setting::{self, not_zero, or_panic};
+use crate::http::deadline_headers::{self as headers, Format, Limit};
+use crate::http::{Arrived, BodyDeadline, Deadline, Dialect, Head};
+use crate::middleware::{Arrival, Gate, GateLayer};
+use crate::types::setting::{self, not_zero, or_panic};
+use crate::types::{Decision, Reason};
 use crate::util::clock::YEAR;
-use crate::{Arrival, Decision, Gate, GateLayer, Head, Reason};
-use headers::{Format, Limit};
 use hold::{Provisional, Terms};
 use http::{Extensions, HeaderName};
 use std::time::Duration;
@@ -165,15 +162,15 @@ impl DeadlineGate {
         let outer = head.extensions.get::<Deadline>().filter(|outer| outer.enforced);
         let provisional = head.extensions.get::<Provisional>();
         // An outer default stands unless this layer has one to replace it.
-        let outer_firm = provisional.map_or(outer.map(|outer| outer.at), |provisional| provisional.firm);
-        let firm = least(least(asked, self.max_budget.map(within)), outer_firm);
-        let at = least(firm, default.or(outer.map(|outer| outer.at)));
+        let outer_bound = provisional.map_or(outer.map(|outer| outer.at), |provisional| provisional.bound);
+        let bound = least(least(asked, self.max_budget.map(within)), outer_bound);
+        let at = least(bound, default.or(outer.map(|outer| outer.at)));
         let outer_body = outer.and_then(|outer| outer.body).map(|body| at.map_or(body, |at| at.max(body)));
         let body = if self.covers_body { at } else { outer_body };
         let enforced = !arrival.is_observed_only();
         let deadline = at.map(|at| Deadline { at, enforced, body: if enforced { body } else { outer_body } });
         let provisional = match enforced {
-            true => Provisional::nest(provisional, default, firm),
+            true => Provisional::nest(provisional, default, bound),
             false => None,
         };
         Terms {

@@ -5,13 +5,12 @@
 
 use super::Routes;
 use super::route::Route;
-use crate::Snapshot;
 use crate::law::control::{Control, Lease};
 use crate::law::watch::{ALARM, Watch};
-use crate::law::{Outcome, Sample};
+use crate::law::{Outcome, RouteId, Sample};
 use crate::limit::Limiter;
 use crate::limit::slots::{Steering, Woken};
-use crate::request::RouteId;
+use crate::types::Snapshot;
 use crate::util::{AtomicF64, clock, lock};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};

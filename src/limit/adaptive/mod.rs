@@ -5,16 +5,18 @@
 //! bounds all requests together.
 
 mod ceiling;
+mod hold;
 mod limits;
 mod route;
-mod ticket;
 
-pub(crate) use ticket::Ticket;
+pub use hold::AdaptiveHold;
 
 use super::Sieve;
-use crate::request::{PerRoute, RouteId};
+use crate::law::RouteId;
+use crate::limit::Candidate;
+use crate::types::PerRoute;
+use crate::types::{Decision, Priority, Reason, Snapshot};
 use crate::util::Stripes;
-use crate::{Arrival, Decision, Priority, Reason, Snapshot};
 use ceiling::Ceiling;
 use limits::Limits;
 use route::Route;
@@ -60,28 +62,28 @@ impl Adaptive {
     #[inline(always)]
     pub(crate) fn advance(
         &self,
-        ticket: &mut Ticket,
-        arrival: &mut Arrival<'_>,
+        hold: &mut AdaptiveHold,
+        request: &mut impl Candidate,
         unlimited: bool,
     ) -> Decision {
-        let (shared, id, tier) = (&*self.0, arrival.route().id, arrival.tier());
+        let (shared, id, tier) = (&*self.0, request.route_id(), request.tier());
         let route = shared.route(id, tier);
-        if !unlimited && (ticket.has_asked() || shared.limits.may_cover(route)) {
-            match ticket.ask(shared, route, arrival) {
+        if !unlimited && (hold.has_asked() || shared.limits.may_cover(route)) {
+            match hold.ask(shared, route, request) {
                 Decision::Admit => {}
                 decision => return decision,
             }
         }
         // Unlimited requests are not counted by route, and are the likeliest to hang.
         let own = || if unlimited { u64::MAX } else { route.in_flight() };
-        ticket.shared = shared.ceiling.enter(&self.0, tier, own);
-        if ticket.shared.is_none() {
+        hold.shared = shared.ceiling.enter(&self.0, tier, own);
+        if hold.shared.is_none() {
             return Decision::Refuse(Reason::ConcurrencyLimit);
         }
         // It may share a route with others, whose watch it must not mislead.
         if !unlimited {
-            ticket.begin(shared, route, arrival);
-            if arrival.is_observed_only() && shared.sieve.picks(route.would_refuse.get()) {
+            hold.begin(shared, route, request);
+            if request.is_observed_only() && shared.sieve.picks(route.would_refuse.get()) {
                 return Decision::Refuse(Reason::QueueFull);
             }
         }

@@ -1,8 +1,8 @@
 //! One route's counts, which every request touches, and its watch, which few do.
 
+use crate::law::RouteId;
 use crate::law::shortfall::Shortfall;
 use crate::law::watch::Watch;
-use crate::request::RouteId;
 use crate::util::{AtomicF64, PerThread, lock};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};

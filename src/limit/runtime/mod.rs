@@ -9,10 +9,10 @@
 mod turn;
 
 use super::slots::Steering;
-use super::{Claim, Class, Limiter, Permit, RouteId, WaitChange};
+use super::{Acquire, Class, Limiter, Permit, RouteId, WaitChange};
 use crate::law::batch::{Batch, LEAST_BUDGET};
+use crate::types::{Decision, Reason, Snapshot};
 use crate::util::{clock, lock};
-use crate::{Decision, Reason, Snapshot};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Wake};
@@ -40,14 +40,15 @@ struct Runtime {
     batch: Mutex<Batch>,
 }
 
-/// What a request carries: nothing, unless it met a backlog.
+/// The hold of [`RuntimeDelayGate`](crate::gates::RuntimeDelayGate), which is empty unless the request
+/// met a backlog.
 #[derive(Debug, Default)]
-pub(crate) struct Paced(Option<Box<Measured>>);
+pub struct RuntimeDelayHold(Option<Box<Measured>>);
 
 #[derive(Debug)]
 struct Measured {
     runtime: Arc<Runtime>,
-    claim: Claim,
+    acquire: Acquire,
     route: RouteId,
     /// When the current piece of the handler began, and what all its pieces have taken.
     began: f64,
@@ -57,7 +58,7 @@ struct Measured {
 impl Pacer {
     /// Whether a request may start without even a look at the clock.
     #[inline]
-    pub(crate) fn is_brisk(&self) -> bool {
+    pub(crate) fn may_skip_clock(&self) -> bool {
         !self.crowded.load(Relaxed) && turn::passes_untimed()
     }
 
@@ -77,23 +78,23 @@ impl Pacer {
         turn::stay_long(now)
     }
 
-    /// Asks for a slot. After [`Decision::Wait`], finish `poll_wait` and ask again.
-    pub(crate) fn advance(&self, paced: &mut Paced, class: Class, now: f64) -> Decision {
+    /// Asks for a slot. After [`Decision::Wait`], finish `poll_slot` and ask again.
+    pub(crate) fn advance(&self, hold: &mut RuntimeDelayHold, class: Class, now: f64) -> Decision {
         turn::time_the_next();
-        if paced.0.is_none() {
-            paced.0 = self.runtime(now).map(|runtime| {
+        if hold.0.is_none() {
+            hold.0 = self.runtime(now).map(|runtime| {
                 Box::new(Measured {
                     runtime,
-                    claim: Claim::None,
+                    acquire: Acquire::None,
                     route: class.route,
                     began: now,
                     spent: None,
                 })
             });
         }
-        let Some(measured) = &mut paced.0 else { return Decision::Admit };
+        let Some(measured) = &mut hold.0 else { return Decision::Admit };
         let Runtime { limiter, batch, .. } = &*measured.runtime;
-        let decision = measured.claim.decision().unwrap_or_else(|| {
+        let decision = measured.acquire.decision().unwrap_or_else(|| {
             let (cost, budget, has_room) = {
                 let mut batch = lock(batch);
                 (batch.read(class.route), batch.budget(), batch.has_room())
@@ -101,10 +102,11 @@ impl Pacer {
             // A handler that is longer than the budget keeps just one worker busy.
             let size = (class.tier, slots(cost.min(budget)) as u32);
             if cost < TRIVIAL || has_room && !limiter.0.has_waiters() {
-                measured.claim = limiter.try_acquire_as(size.0, size.1).map_or(Claim::None, Claim::Held);
+                measured.acquire =
+                    limiter.try_acquire_as(size.0, size.1).map_or(Acquire::None, Acquire::Held);
                 return Decision::Admit;
             }
-            measured.claim.advance(limiter, size, || Class { cost: Some(cost), ..class })
+            measured.acquire.advance(limiter, size, || Class { cost: Some(cost), ..class })
         });
         let elsewhere = || lock(&self.runtimes).iter().any(|runtime| runtime.limiter.0.has_waiters());
         self.crowded.store(limiter.0.has_waiters() || elsewhere(), Relaxed);
@@ -154,29 +156,29 @@ impl Runtime {
     }
 }
 
-impl Paced {
+impl RuntimeDelayHold {
     #[inline]
     pub(crate) fn has_begun(&self) -> bool {
         self.0.is_some()
     }
 
-    pub(crate) fn poll_wait(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        self.0.as_mut().map_or(Poll::Ready(()), |measured| measured.claim.poll_wait(cx))
+    pub(crate) fn poll_slot(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        self.0.as_mut().map_or(Poll::Ready(()), |measured| measured.acquire.poll_wait(cx))
     }
 
-    pub(crate) fn change_wait(&self, change: WaitChange) {
-        self.0.iter().for_each(|measured| measured.claim.change_wait(change));
+    pub(crate) fn change_slot_wait(&self, change: WaitChange) {
+        self.0.iter().for_each(|measured| measured.acquire.change_wait(change));
     }
 
     #[inline]
-    pub(crate) fn before_work(&mut self) {
+    pub(crate) fn begin_piece(&mut self) {
         if let Some(measured) = &mut self.0 {
             measured.begin();
         }
     }
 
     #[inline]
-    pub(crate) fn after_work(&mut self) {
+    pub(crate) fn end_piece(&mut self) {
         if let Some(measured) = &mut self.0 {
             measured.end();
         }
@@ -186,7 +188,7 @@ impl Paced {
 impl Measured {
     /// Returns the slot after this turn.
     fn use_slot(&mut self) {
-        if let Some(permit) = self.claim.take() {
+        if let Some(permit) = self.acquire.take() {
             let used = UsedSlot { runtime: self.runtime.clone(), _permit: permit };
             turn::at_turn_end(Arc::new(used).into());
         }

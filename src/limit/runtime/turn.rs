@@ -72,7 +72,7 @@ pub(super) fn passes_untimed() -> bool {
     matches!(TURN.try_with(pass), Ok(Some(())))
 }
 
-/// Requests that only join a queue come briskly too, but say nothing of how quick handlers are.
+/// Requests that only join a queue come rapidly too, but say nothing of how quick handlers are.
 pub(super) fn time_the_next() {
     let _ = TURN.try_with(|turn| (turn.allowed.take(), turn.untimed.take()));
 }
@@ -83,9 +83,9 @@ pub(super) fn is_long(now: f64) -> bool {
     let check = |Turn { mark, requests, timed_at, allowed, untimed }: &Turn| {
         let (age, gap) = (now - mark.began.get(), now - timed_at.replace(now));
         // No gap at all is a paused clock.
-        let brisk = gap > 0.0 && gap < READ_EVERY && age < LONG && now - mark.long_at.get() > SPELL_GAP;
-        allowed.set(if brisk { UNTIMED.min(allowed.get() + 1) } else { allowed.get() / 4 });
-        untimed.set(if brisk { allowed.get() } else { 0 });
+        let rapid = gap > 0.0 && gap < READ_EVERY && age < LONG && now - mark.long_at.get() > SPELL_GAP;
+        allowed.set(if rapid { UNTIMED.min(allowed.get() + 1) } else { allowed.get() / 4 });
+        untimed.set(if rapid { allowed.get() } else { 0 });
         // A negative age is from another runtime's paused clock.
         if (0.0..MARK_EVERY).contains(&age) {
             requests.set(requests.get().saturating_add(1));

@@ -1,7 +1,7 @@
 //! Turns the layers' readings into gauges.
 
 use super::recorders::RECORDERS;
-use crate::Snapshot;
+use crate::types::Snapshot;
 use std::collections::BTreeMap;
 
 const PRESSURE: &str = "tower_shed_gauge_ratio";

@@ -9,9 +9,9 @@ pub(super) use kept::KeptCounter;
 pub(super) use publisher::Publisher;
 
 use super::Observer;
-use crate::request::RouteId;
+use crate::law::RouteId;
+use crate::types::{Priority, Reason};
 use crate::util::Stripes;
-use crate::{Priority, Reason};
 use recorders::{Label, RECORDERS};
 use std::sync::{Arc, OnceLock};
 

@@ -1,28 +1,26 @@
 //! Tells when a handler has read a request's body to its end, or has dropped it.
 
-use super::{BoxBody, BoxError, wrap};
+use super::{BoxBody, BoxError, UploadListener, wrap};
 use bytes::Bytes;
 use http::Request;
 use http_body::{Body, Frame, SizeHint};
 use http_body_util::BodyExt;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
-use tokio::sync::oneshot::Sender;
-use tokio::time::Instant;
 
 #[cold]
-pub(crate) fn report_end<B: 'static>(request: Request<B>, sender: Sender<Instant>) -> Request<B> {
-    wrap(request, false, |body| Watched { body, sender: Some(sender) }.boxed_unsync())
+pub(crate) fn report_end<B: 'static>(request: Request<B>, listener: UploadListener) -> Request<B> {
+    wrap(request, false, |body| Watched { body, listener: Some(listener) }.boxed_unsync())
 }
 
 struct Watched {
     body: BoxBody,
-    sender: Option<Sender<Instant>>,
+    listener: Option<UploadListener>,
 }
 
 impl Watched {
     fn report(&mut self) {
-        self.sender.take().map(|sender| sender.send(Instant::now()));
+        self.listener.take().into_iter().for_each(|listener| listener());
     }
 }
 

@@ -8,13 +8,13 @@ const EPOCH: &str = "x-deadline-ms";
 const GRPC: &str = "grpc-timeout";
 const CONNECT: &str = "connect-timeout-ms";
 const ENVOY: &str = "x-envoy-expected-rq-timeout-ms";
-pub(super) const REQUEST_START: HeaderName = HeaderName::from_static("x-request-start");
+pub(crate) const REQUEST_START: HeaderName = HeaderName::from_static("x-request-start");
 
 /// No proxy holds a request this long, so an older stamp is in some other unit.
 const OLDEST_START: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Format {
+pub(crate) enum Format {
     /// Milliseconds since the Unix epoch, where 0 is no deadline.
     Epoch,
     /// Milliseconds from now, where 0 is no deadline.
@@ -27,7 +27,7 @@ pub(super) enum Format {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Limit {
+pub(crate) enum Limit {
     /// Time since the Unix epoch.
     At(Duration),
     Within(Duration),
@@ -36,7 +36,7 @@ pub(super) enum Limit {
 
 impl Format {
     #[inline]
-    pub(super) fn of(name: &HeaderName) -> Option<Self> {
+    pub(crate) fn of(name: &HeaderName) -> Option<Self> {
         match name.as_str() {
             EPOCH => Some(Self::Epoch),
             GRPC => Some(Self::Grpc),
@@ -47,11 +47,11 @@ impl Format {
     }
 
     /// Whether one of several items is a piece of a time that was written with thousands separators.
-    pub(super) fn is_fragment(self, text: &[u8]) -> bool {
+    pub(crate) fn is_fragment(self, text: &[u8]) -> bool {
         matches!(self, Self::Epoch) && text.len() <= 3
     }
 
-    pub(super) fn parse(self, text: &[u8]) -> Option<Limit> {
+    pub(crate) fn parse(self, text: &[u8]) -> Option<Limit> {
         let millis = || number(text).map(Duration::from_millis);
         match self {
             Self::Epoch => millis().filter(|at| !at.is_zero()).map(Limit::At),
@@ -84,12 +84,12 @@ fn number(digits: &[u8]) -> Option<u64> {
     digits.iter().try_fold(0, push).filter(|_| !digits.is_empty())
 }
 
-pub(super) fn unix_now() -> Duration {
+pub(crate) fn unix_now() -> Duration {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
 }
 
 /// How long ago a proxy received the request. Proxies differ in the unit, which the size gives away.
-pub(super) fn since_start(text: &[u8], now: Duration) -> Option<Duration> {
+pub(crate) fn since_start(text: &[u8], now: Duration) -> Option<Duration> {
     let stamp = text.strip_prefix(b"t=").or(text.strip_prefix(b"T=")).unwrap_or(text);
     let stamp: f64 = std::str::from_utf8(stamp).ok()?.trim().parse().ok()?;
     let seconds = [1.0, 1e3, 1e6, 1e9]
@@ -99,7 +99,7 @@ pub(super) fn since_start(text: &[u8], now: Duration) -> Option<Duration> {
     Some(now.saturating_sub(Duration::try_from_secs_f64(seconds).ok()?)).filter(|&since| since < OLDEST_START)
 }
 
-pub(super) fn write(left: Duration, headers: &mut HeaderMap) {
+pub(crate) fn write(left: Duration, headers: &mut HeaderMap) {
     let left = left.min(YEAR);
     headers.insert(EPOCH, ((unix_now() + left).as_millis() as u64).into());
     let counts =

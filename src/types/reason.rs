@@ -51,7 +51,7 @@ macro_rules! names {
         }
 
         #[inline]
-        pub(super) fn header_value(self) -> HeaderValue {
+        pub(crate) fn header_value(self) -> HeaderValue {
             match self {
                 $(Self::$reason => const { HeaderValue::from_static($name) },)+
                 Self::Custom(_) => HeaderValue::from_static(self.as_str()),
@@ -92,7 +92,7 @@ fn is_plain(name: &str) -> bool {
     !name.is_empty() && name.bytes().all(is_plain_byte)
 }
 
-pub(super) fn is_plain_byte(byte: u8) -> bool {
+pub(crate) fn is_plain_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || b"_-.".contains(&byte)
 }
 

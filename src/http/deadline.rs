@@ -1,5 +1,5 @@
-use super::headers;
-use crate::Head;
+use super::Head;
+use super::deadline_headers as headers;
 use http::{Extensions, HeaderMap};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
@@ -22,11 +22,11 @@ use tokio::time::Instant;
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Deadline {
-    pub(super) at: Instant,
+    pub(crate) at: Instant,
     /// Not so when its layer only observes.
-    pub(super) enforced: bool,
+    pub(crate) enforced: bool,
     /// When the response's body must have ended.
-    pub(super) body: Option<Instant>,
+    pub(crate) body: Option<Instant>,
 }
 
 impl Deadline {
@@ -69,7 +69,7 @@ impl<S: Sync> axum::extract::OptionalFromRequestParts<S> for Deadline {
 
 /// When a request that had to wait arrived, so that a deadline layer further in counts the wait.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Arrived(pub(super) Instant);
+pub(crate) struct Arrived(pub(crate) Instant);
 
 impl Arrived {
     pub(crate) fn now() -> Self {
@@ -90,7 +90,7 @@ pub(crate) struct BodyDeadline(pub(crate) Instant);
 static IN_USE: AtomicBool = AtomicBool::new(false);
 
 impl BodyDeadline {
-    pub(super) fn note_use() {
+    pub(crate) fn note_use() {
         IN_USE.store(true, Relaxed);
     }
 

@@ -1,5 +1,6 @@
-use super::{Dialect, Reason, grpc};
-use crate::setting::{or_panic, require, share};
+use super::{Dialect, grpc};
+use crate::types::Reason;
+use crate::types::setting::{or_panic, require, share};
 use crate::util::opaque_debug;
 use bytes::Bytes;
 use http::header::{CACHE_CONTROL, RETRY_AFTER};

@@ -1,6 +1,6 @@
 use http::{Extensions, HeaderMap, HeaderName, HeaderValue};
 
-pub(super) const DEGRADED: HeaderName = HeaderName::from_static("x-degraded");
+pub(crate) const DEGRADED: HeaderName = HeaderName::from_static("x-degraded");
 
 /// Whether the handler should do less for this request.
 ///

@@ -123,3 +123,6 @@ fn wrap<B: 'static>(
         body.expect("a body has one type, so it is wrapped once")
     })
 }
+
+/// Called once, when a request's body has all come. See [`Hold::upload_listener`](crate::Hold::upload_listener).
+pub type UploadListener = Box<dyn FnOnce() + Send>;

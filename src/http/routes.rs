@@ -5,19 +5,18 @@
 //! fill the table first.
 
 use super::Head;
-use crate::refusal::grpc::is_grpc;
+use super::grpc::is_grpc;
+use crate::law::RouteId;
+use crate::types::PerRoute;
 use crate::util::Sparse;
 use foldhash::fast::RandomState;
 use http::Method;
+use std::borrow::Cow;
 use std::hash::BuildHasher;
 use std::num::NonZeroU64;
 use std::sync::atomic::{AtomicBool, AtomicU16, Ordering::Relaxed};
 
-pub(crate) use crate::law::RouteId;
-
-/// Holds a value for every possible [`RouteId`].
-pub(crate) type PerRoute<T> = Sparse<T, 64>;
-pub(crate) type RouteKey = dyn for<'a> Fn(&Head<'a>) -> Option<&'a str> + Send + Sync;
+pub(crate) type RouteKey = dyn for<'a> Fn(&Head<'a>) -> Option<Cow<'a, str>> + Send + Sync;
 
 /// The route of every request that has no entry.
 const OTHER: RouteId = 0;
@@ -71,7 +70,7 @@ impl Routes {
     #[inline(always)]
     pub(crate) fn route(&self, head: &Head<'_>, custom: Option<&RouteKey>) -> Routed {
         if let Some(key) = custom.and_then(|key| key(head)) {
-            return self.look_up("", key, Source::Custom);
+            return self.look_up("", &key, Source::Custom);
         }
         // For tonic the matched path names only the service. The content type is the caller's claim,
         // so it can propose a gRPC method but never decides where a request belongs.

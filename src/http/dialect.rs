@@ -1,7 +1,7 @@
 //! What a caller speaks, and so what kind of reply it can read.
 
-use super::grpc;
-use crate::Head;
+use super::{Head, grpc};
+use crate::types::reason::is_plain_byte;
 use bytes::Bytes;
 use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderValue, Response, StatusCode};
@@ -38,7 +38,7 @@ pub(super) fn framing(headers: &HeaderMap) -> Option<(&'static str, &[u8])> {
 
 /// The subtype names the caller's codec, and some clients reject a reply with another.
 fn content_type(name: &'static str, subtype: &[u8]) -> HeaderValue {
-    let is_plain = !subtype.is_empty() && subtype.iter().all(|&byte| super::reason::is_plain_byte(byte));
+    let is_plain = !subtype.is_empty() && subtype.iter().all(|&byte| is_plain_byte(byte));
     let whole = is_plain.then(|| [name.as_bytes(), b"+", &subtype.to_ascii_lowercase()].concat());
     whole.and_then(|whole| whole.try_into().ok()).unwrap_or(HeaderValue::from_static(name))
 }

@@ -1,6 +1,6 @@
 use super::Head;
-use crate::refusal::grpc::is_grpc;
-use crate::setting::{self, or_panic};
+use super::grpc::is_grpc;
+use crate::types::setting::{self, or_panic};
 use http::Method;
 
 const USUAL: [&str; 12] = [

@@ -3,17 +3,17 @@
 use super::Shared;
 use super::limits::Place;
 use super::route::Route;
-use crate::law::{Outcome, Sample};
-use crate::limit::{Claim, Class, WaitChange};
-use crate::request::RouteId;
+use crate::law::{Outcome, RouteId, Sample};
+use crate::limit::{Acquire, Candidate, Class, WaitChange};
+use crate::types::Decision;
 use crate::util::{Local, clock, lock};
-use crate::{Arrival, Decision};
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll};
 
-/// A request's claim on the limit. If it is dropped before its `end`, the request was abandoned.
+/// The hold of [`AdaptiveGate`](crate::gates::AdaptiveGate). If it is dropped before the response,
+/// the caller has left.
 #[derive(Debug, Default)]
-pub(crate) struct Ticket {
+pub struct AdaptiveHold {
     /// Set while it is admitted, and counted under the ceiling.
     pub(super) shared: Option<Local<Shared>>,
     limited: Option<Box<Limited>>,
@@ -30,10 +30,10 @@ pub(crate) struct Ticket {
 #[derive(Debug)]
 struct Limited {
     place: Place,
-    claim: Claim,
+    acquire: Acquire,
 }
 
-impl Ticket {
+impl AdaptiveHold {
     #[inline]
     pub(super) fn has_asked(&self) -> bool {
         self.limited.is_some()
@@ -41,45 +41,45 @@ impl Ticket {
 
     /// Asks for a slot, if a limit covers the route.
     #[inline(never)]
-    pub(super) fn ask(&mut self, shared: &Shared, route: &Route, arrival: &mut Arrival<'_>) -> Decision {
-        if let Some(decision) = self.limited.as_ref().and_then(|limited| limited.claim.decision()) {
+    pub(super) fn ask(&mut self, shared: &Shared, route: &Route, request: &mut impl Candidate) -> Decision {
+        if let Some(decision) = self.limited.as_ref().and_then(|limited| limited.acquire.decision()) {
             return decision;
         }
-        let Some(offer) = shared.limits.offer(&shared.routes, route, arrival.now()) else {
+        let Some(offer) = shared.limits.offer(&shared.routes, route, request.now()) else {
             return Decision::Admit;
         };
-        let mut claim = Claim::None;
-        let decision = if arrival.is_observed_only() {
-            arrival.would_hold |= offer.is_full;
+        let mut acquire = Acquire::None;
+        let decision = if request.is_observed_only() {
             if offer.is_full {
+                request.note_would_hold();
                 return Decision::Admit;
             }
             Decision::Admit
         } else {
-            let class = Class { cost: Some(offer.cost), ..arrival.class() };
-            claim.advance(&offer.limiter, (class.tier, 1), || class)
+            let class = Class { cost: Some(offer.cost), ..request.class() };
+            acquire.advance(&offer.limiter, (class.tier, 1), || class)
         };
         if !matches!(decision, Decision::Refuse(_)) {
-            self.limited = Some(Box::new(Limited { place: offer.place, claim }));
+            self.limited = Some(Box::new(Limited { place: offer.place, acquire }));
         }
         decision
     }
 
     pub(crate) fn poll_slot(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        self.limited.as_mut().map_or(Poll::Ready(()), |limited| limited.claim.poll_wait(cx))
+        self.limited.as_mut().map_or(Poll::Ready(()), |limited| limited.acquire.poll_wait(cx))
     }
 
     pub(crate) fn change_slot_wait(&mut self, change: WaitChange) {
-        self.limited.iter().for_each(|limited| limited.claim.change_wait(change));
+        self.limited.iter().for_each(|limited| limited.acquire.change_wait(change));
     }
 
     /// Counts an admitted request on its route.
     #[inline(always)]
-    pub(super) fn begin(&mut self, shared: &Shared, route: &Route, arrival: &mut Arrival<'_>) {
+    pub(super) fn begin(&mut self, shared: &Shared, route: &Route, request: &mut impl Candidate) {
         self.route = Some(route.id);
         let stride = route.arrive();
         if stride.is_some() || self.has_asked() {
-            self.time(shared, route, stride, arrival.is_observed_only(), arrival.now());
+            self.time(shared, route, stride, request.is_observed_only(), request.now());
         }
     }
 
@@ -144,7 +144,7 @@ impl Ticket {
     }
 }
 
-impl Drop for Ticket {
+impl Drop for AdaptiveHold {
     #[inline]
     fn drop(&mut self) {
         if self.shared.is_some() {

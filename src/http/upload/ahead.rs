@@ -4,7 +4,7 @@
 //! that lay unread in a queue would fill it, and then the admitted requests could not get theirs.
 
 use super::{BoxBody, BoxError, Known, declared_length, is_open, wrap};
-use crate::Priority;
+use crate::types::Priority;
 use bytes::Bytes;
 use http::{Request, Version, header::EXPECT};
 use http_body::{Body, Frame, SizeHint};

@@ -1,5 +1,5 @@
-use crate::request::RouteId;
-use crate::{Gauge, Reason};
+use super::Reason;
+use crate::law::RouteId;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -58,8 +58,8 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    pub(crate) fn add_gauge(&mut self, reason: Reason, gauge: &Gauge) {
-        if let Some(pressure) = gauge.pressure() {
+    pub(crate) fn add_gauge(&mut self, reason: Reason, pressure: Option<f64>) {
+        if let Some(pressure) = pressure {
             let greatest = self.gauges.entry(reason.as_str()).or_insert(pressure);
             *greatest = greatest.max(pressure);
         }
@@ -101,7 +101,7 @@ impl Counts {
         self.refused.values().sum()
     }
 
-    pub(super) fn add(&mut self, other: &Self) {
+    pub(crate) fn add(&mut self, other: &Self) {
         self.admitted += other.admitted;
         self.degraded += other.degraded;
         self.would_hold += other.would_hold;

@@ -2,15 +2,15 @@
 
 use super::slots::{Progress, Slots};
 use super::{Class, Limiter, Permit, WaitChange};
+use crate::types::{Decision, Priority, Reason};
 use crate::util::{Local, clock};
-use crate::{Decision, Priority, Reason};
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use tokio::time::{Instant, Sleep, sleep_until};
 
-/// Dropping a claim gives up whatever it has, be that a slot or a place in the queue.
+/// Dropping it gives up whatever it has, be that a slot or a place in the queue.
 #[derive(Debug, Default)]
-pub(crate) enum Claim {
+pub(crate) enum Acquire {
     #[default]
     None,
     Queued(Box<Queued>),
@@ -27,7 +27,7 @@ pub(crate) struct Queued {
     timer: Option<Pin<Box<Sleep>>>,
 }
 
-impl Claim {
+impl Acquire {
     /// Asks for `weight` slots. After [`Decision::Wait`], finish `poll_wait` and ask again. The rest
     /// of the `class` is needed only for a wait.
     #[inline(always)]
@@ -50,7 +50,7 @@ impl Claim {
         }
     }
 
-    /// Where the claim stands, once it has been made.
+    /// Where it stands, once it has asked.
     #[inline]
     pub(crate) fn decision(&self) -> Option<Decision> {
         match self {
