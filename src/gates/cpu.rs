@@ -144,7 +144,6 @@ impl Gate for CpuGate {
     type Hold = ();
     const NAME: &'static str = "cpu";
 
-    #[inline]
     fn check(&self, arrival: &mut Arrival<'_>, (): &mut ()) -> Decision {
         if self.signal.latest.at.get() != self.state.seen.get() {
             self.update(arrival);

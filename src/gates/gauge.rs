@@ -92,7 +92,6 @@ impl Gate for GaugeGate {
     type Hold = ();
     const NAME: &'static str = "gauge";
 
-    #[inline]
     fn check(&self, arrival: &mut Arrival<'_>, (): &mut ()) -> Decision {
         // A threshold of 1 must still refuse at the capacity.
         let threshold = self.threshold.get().min(1.0 - f64::EPSILON);

@@ -177,7 +177,6 @@ impl Gate for PriorityGate {
     const NAME: &'static str = "priority";
     const HONOURS_TIERS: bool = false;
 
-    #[inline]
     fn classify(&self, head: &Head<'_>) -> Option<Priority> {
         let tier = (self.by_header(head))
             .or_else(|| self.closures.iter().find_map(|rule| rule(head)))
@@ -188,7 +187,6 @@ impl Gate for PriorityGate {
         Some(tier)
     }
 
-    #[inline]
     fn check(&self, arrival: &mut Arrival<'_>, hold: &mut PriorityHold) -> Decision {
         let Some(gauge) = self.pressure.as_ref().filter(|_| arrival.tier() < Priority::Critical) else {
             return Decision::Admit;
@@ -200,7 +198,6 @@ impl Gate for PriorityGate {
         Decision::Admit
     }
 
-    #[inline]
     fn prepare(&self, hold: &mut PriorityHold, extensions: &mut Extensions) {
         if hold.degraded {
             extensions.insert(Degraded(true));
@@ -229,7 +226,6 @@ impl Gate for PriorityGate {
 }
 
 impl Hold for PriorityHold {
-    #[inline]
     fn finish(&mut self, ending: &mut Ending<'_>) -> Option<Permit> {
         ending.degraded |= self.degraded && !ending.is_refusal;
         None

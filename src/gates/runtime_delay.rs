@@ -69,7 +69,6 @@ impl Gate for RuntimeDelayGate {
     type Hold = RuntimeDelayHold;
     const NAME: &'static str = "runtime_delay";
 
-    #[inline]
     fn check(&self, arrival: &mut Arrival<'_>, hold: &mut RuntimeDelayHold) -> Decision {
         self.check_unless(arrival, hold, |_| false)
     }

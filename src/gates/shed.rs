@@ -328,7 +328,6 @@ impl Hold for ShedHold {
         self.adaptive.fail();
     }
 
-    #[inline]
     fn poll_expired(&mut self, cx: &mut Context<'_>) -> Poll<Response<Bytes>> {
         match self.deadline.poll_expired(cx) {
             Poll::Pending => self.own.poll_expired(cx),

@@ -128,7 +128,6 @@ impl Gate for SlowStartGate {
     type Hold = ();
     const NAME: &'static str = "slow_start";
 
-    #[inline]
     fn check(&self, arrival: &mut Arrival<'_>, (): &mut ()) -> Decision {
         let began = self.ramp.began.get();
         match began.is_nan()

@@ -35,7 +35,6 @@ pub(crate) enum Limit {
 }
 
 impl Format {
-    #[inline]
     pub(crate) fn of(name: &HeaderName) -> Option<Self> {
         match name.as_str() {
             EPOCH => Some(Self::Epoch),

@@ -23,7 +23,6 @@ pub(crate) enum Dialect {
 }
 
 /// The content type, if it is one of the framings, and what follows its `+`.
-#[inline]
 pub(super) fn framing(headers: &HeaderMap) -> Option<(&'static str, &[u8])> {
     let content_type = headers.get(CONTENT_TYPE)?.as_bytes();
     if content_type == GRPC.as_bytes() {
@@ -45,7 +44,6 @@ fn content_type(name: &'static str, subtype: &[u8]) -> HeaderValue {
 
 impl Dialect {
     /// For a refusal other than a deadline's. Connect's callers read that rightly from its status.
-    #[inline]
     pub(crate) fn of(head: &Head<'_>) -> Self {
         match framing(head.headers) {
             Some((name, subtype)) if name != CONNECT => Self::Grpc(content_type(name, subtype)),

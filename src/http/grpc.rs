@@ -15,7 +15,6 @@ const STATUS: HeaderName = HeaderName::from_static("grpc-status");
 const MESSAGE: HeaderName = HeaderName::from_static("grpc-message");
 
 /// Whether the content type is that of gRPC or gRPC-web.
-#[inline]
 pub(crate) fn is_grpc(headers: &HeaderMap) -> bool {
     dialect::framing(headers).is_some_and(|(name, _)| name != dialect::CONNECT)
 }
@@ -39,7 +38,6 @@ pub(crate) fn is_server_error(code: &[u8]) -> bool {
 }
 
 /// The gRPC status of a response that failed before its first message.
-#[inline]
 pub(crate) fn error_code(headers: &HeaderMap) -> Option<&[u8]> {
     headers.get(STATUS).map(HeaderValue::as_bytes).filter(|code| *code != b"0")
 }

@@ -17,7 +17,6 @@ pub struct Head<'a> {
 }
 
 impl<'a> Head<'a> {
-    #[inline]
     pub(crate) fn of<B>(request: &'a Request<B>) -> Self {
         Self {
             method: request.method(),

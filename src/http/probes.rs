@@ -47,7 +47,6 @@ impl Default for Probes {
     }
 }
 
-#[inline]
 fn signature(path: &str) -> u64 {
     1 << ((path.len() * 11 + usize::from(path.bytes().next_back().unwrap_or(0))) % 64)
 }

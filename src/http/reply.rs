@@ -144,7 +144,6 @@ impl Refusals {
         base + fastrand::u32(..=(f64::from(base) * self.jitter) as u32)
     }
 
-    #[inline]
     pub(crate) fn render(&self, reason: Reason, dialect: Dialect) -> Response<Bytes> {
         let wait = self.jittered(self.retry_after.unwrap_or(reason.retry_after()));
         let expired = reason == Reason::DeadlineExceeded;
@@ -165,15 +164,9 @@ impl Refusals {
             (dialect, _) => dialect.deadline_exceeded(self.status, reason.as_str()),
         };
         let headers = response.headers_mut();
-        let is_bare = headers.is_empty();
-        let mut add = |name, value| {
-            if is_bare || !headers.contains_key(&name) {
-                headers.insert(name, value);
-            }
-        };
-        add(RETRY_AFTER, decimal(wait));
-        add(REASON, reason.header_value());
-        add(CACHE_CONTROL, NO_STORE);
+        headers.entry(RETRY_AFTER).or_insert(wait.into());
+        headers.entry(REASON).or_insert(HeaderValue::from_static(reason.as_str()));
+        headers.entry(CACHE_CONTROL).or_insert(NO_STORE);
         if expired {
             headers.insert(EXPIRED, TRUE);
         }
@@ -205,15 +198,4 @@ fn empty(status: StatusCode) -> Response<Bytes> {
     let mut response = Response::new(Bytes::new());
     *response.status_mut() = status;
     response
-}
-
-/// A number as a header value, without allocating for any default `Retry-After`.
-fn decimal(number: u32) -> HeaderValue {
-    const PAIRS: &str =
-        "00010203040506070809101112131415161718192021222324252627282930313233343536373839404142434445";
-    let end = 2 * number as usize + 2;
-    match PAIRS.get(end - if number < 10 { 1 } else { 2 }..end) {
-        Some(digits) => HeaderValue::from_static(digits),
-        None => number.into(),
-    }
 }

@@ -116,7 +116,6 @@ impl Routes {
         Routed { id, unproven: None }
     }
 
-    #[inline]
     fn cells_for(hash: NonZeroU64) -> impl Iterator<Item = usize> {
         (0..Cells::LEN).map(move |step| ((hash.get() >> 48) as usize + step) % Cells::LEN)
     }
@@ -142,7 +141,6 @@ impl Routes {
 /// Clients can invent methods, so the uncommon ones share a name. axum answers HEAD with the GET
 /// handler, so it must not be a way round that route's queue.
 #[cfg(feature = "axum")]
-#[inline]
 fn method_prefix(method: &Method) -> &'static str {
     match *method {
         Method::GET | Method::HEAD => "GET ",

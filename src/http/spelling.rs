@@ -16,7 +16,6 @@ pub(crate) struct Plain {
 
 impl Plain {
     /// Whether [`of`](Self::of) could give anything but the path itself, or that less a last slash.
-    #[inline]
     pub(crate) fn may_differ(path: &str) -> bool {
         let mut last = 0;
         path.bytes().any(|byte| {

@@ -51,7 +51,6 @@ impl Acquire {
     }
 
     /// Where it stands, once it has asked.
-    #[inline]
     pub(crate) fn decision(&self) -> Option<Decision> {
         match self {
             Self::None => None,

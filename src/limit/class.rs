@@ -3,7 +3,6 @@ use super::{Priority, RouteId};
 /// The tiers that wait in line. Lower goes first.
 pub(super) const RANKS: usize = 3;
 
-#[inline]
 pub(super) fn rank(tier: Priority) -> usize {
     match tier {
         Priority::Exempt | Priority::Critical => 0,

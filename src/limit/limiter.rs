@@ -55,7 +55,6 @@ impl Limiter {
     }
 
     /// A permit for important work, if one is free and nobody waits for it.
-    #[inline]
     pub fn try_acquire(&self) -> Option<Permit> {
         self.try_acquire_as(Priority::Important, 1)
     }
@@ -81,7 +80,6 @@ impl Limiter {
     }
 
     /// How many permits are held.
-    #[inline]
     pub fn in_flight(&self) -> usize {
         self.0.in_flight()
     }

@@ -37,7 +37,6 @@ impl Bucket {
 pub(crate) struct Sieve(AtomicU32);
 
 impl Sieve {
-    #[inline]
     pub(crate) fn picks(&self, share: f64) -> bool {
         // Steps of the golden ratio cover the unit interval more evenly than any others.
         const GOLDEN: u32 = 0x9E37_79B9;

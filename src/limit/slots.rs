@@ -85,7 +85,6 @@ impl Slots {
         slots
     }
 
-    #[inline]
     pub(super) fn in_flight(&self) -> usize {
         (self.word.0.load(Acquire) & !WAITING) as usize
     }
@@ -120,7 +119,6 @@ impl Slots {
         self.take_if_below(rules, rank(tier), weight, u64::MAX)
     }
 
-    #[inline]
     fn take_if_below(&self, rules: &Rules, rank: usize, weight: u32, mask: u64) -> bool {
         let cap = rules.cap(self.limit.load(Relaxed), rank);
         let take = |word| (word & mask < cap).then(|| word + u64::from(weight));

@@ -34,25 +34,21 @@ impl std::fmt::Debug for Arrival<'_> {
 
 impl<'a> Arrival<'a> {
     /// The request's head.
-    #[inline]
     pub fn head(&self) -> &Head<'a> {
         &self.head
     }
 
     /// Its tier, which is never `Exempt`.
-    #[inline]
     pub fn tier(&self) -> Priority {
         self.tier
     }
 
     /// Whether the layer only observes. A refusal is then counted but not made, and nothing waits.
-    #[inline]
     pub fn is_observed_only(&self) -> bool {
         self.observing
     }
 
     /// Whether this layer has already kept the request waiting.
-    #[inline]
     pub fn has_waited(&self) -> bool {
         self.has_waited
     }
@@ -71,12 +67,10 @@ impl<'a> Arrival<'a> {
 }
 
 impl Candidate for Arrival<'_> {
-    #[inline]
     fn tier(&self) -> Priority {
         self.tier
     }
 
-    #[inline]
     fn is_observed_only(&self) -> bool {
         self.observing
     }

@@ -49,17 +49,14 @@ pin_project! {
 opaque_debug!(ShedBody<B>);
 
 impl<B> ShedBody<B> {
-    #[inline]
     pub(super) fn holding(body: B, held: Held) -> Self {
         Self { content: Content::Inner { body }, held }
     }
 
-    #[inline]
     pub(super) fn new(body: B) -> Self {
         Self::holding(body, Held::default())
     }
 
-    #[inline]
     pub(super) fn bytes(bytes: Bytes) -> Self {
         let bytes = (!bytes.is_empty()).then(|| Box::new(bytes));
         Self { content: Content::Own { bytes }, held: Held::default() }
@@ -105,7 +102,6 @@ impl<B: Body<Error: 'static>> Body for ShedBody<B> {
         Poll::Ready(frame.map(|frame| frame.map(|frame| frame.map_data(to_bytes))))
     }
 
-    #[inline]
     fn is_end_stream(&self) -> bool {
         match &self.content {
             Content::Inner { body } => body.is_end_stream(),
@@ -113,7 +109,6 @@ impl<B: Body<Error: 'static>> Body for ShedBody<B> {
         }
     }
 
-    #[inline]
     fn size_hint(&self) -> SizeHint {
         match &self.content {
             Content::Inner { body } => body.size_hint(),

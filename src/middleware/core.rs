@@ -120,8 +120,6 @@ impl<G: Gate> Core<G> {
             self.observer.would_hold(state.route, state.tier);
         }
         match decision {
-            // Spelt out, because passing a decision on copies the room for a reason too.
-            Decision::Admit => Decision::Admit,
             Decision::Refuse(reason) if !self.enforces(reason, request, state) => Decision::Admit,
             Decision::Wait if mode == Mode::Observe => Decision::Admit,
             decision => decision,
@@ -145,7 +143,6 @@ impl<G: Gate> Core<G> {
     }
 
     /// Polls the inner service's readiness for a request that is admitted.
-    #[inline]
     pub(super) fn poll_inner<S, B>(&self, inner: &mut S, cx: &mut Context<'_>) -> Poll<Result<(), S::Error>>
     where
         S: Service<Request<B>>,

@@ -40,7 +40,6 @@ pin_project! {
 }
 
 impl<F, E, S, G: Gate, B: 'static> Phase<F, E, S, G, B> {
-    #[inline(always)]
     pub(super) fn refused(core: &Local<Core<G>>, reason: Reason, request: Request<B>) -> Self {
         let head = Head::of(&request);
         let is_http1 = head.version <= Version::HTTP_11;
@@ -182,7 +181,6 @@ impl<H: Hold> RequestState<H> {
 }
 
 /// A kept connection would bring its next request here too. HTTP/2 has no such header.
-#[inline]
 fn close_if_leaving<B>(observer: &Observer, is_http1: bool, response: &mut Response<B>) {
     if observer.flags().closes_connections()
         && is_http1

@@ -91,26 +91,22 @@ impl<G: Gate> Inspect for G {
 pub trait Hold: Any + Send {
     /// Ready when the gate should be asked again after [`Decision::Wait`]. If this is always ready,
     /// a gate that keeps saying `Wait` is asked every few milliseconds.
-    #[inline]
     fn poll_wait(&mut self, _cx: &mut Context<'_>) -> Poll<()> {
         Poll::Ready(())
     }
 
     /// The layer wants the wait ended or lengthened. A hold that ignores this is admitted or refused
     /// all the same, and keeps its place until it is dropped.
-    #[inline]
     fn change_wait(&mut self, _change: WaitChange) {}
 
     /// Asked once, when the request first waits. What it gives is called when the request's body has
     /// all come or is dropped, if that can be seen for the body's type.
-    #[inline]
     fn upload_listener(&mut self) -> Option<UploadListener> {
         None
     }
 
     /// Ready when the request's time is up, with the reply for one that is running. One that is
     /// still waiting is refused with `deadline_exceeded` instead.
-    #[inline]
     fn poll_expired(&mut self, _cx: &mut Context<'_>) -> Poll<Response<Bytes>> {
         Poll::Pending
     }
@@ -124,7 +120,6 @@ pub trait Hold: Any + Send {
     fn after_work(&mut self) {}
 
     /// The inner service has returned an error instead of a response.
-    #[inline]
     fn fail(&mut self) {}
 
     /// The inner service has answered. A permit that is returned is kept until the body ends.

@@ -45,7 +45,6 @@ where
     type Error = S::Error;
     type Future = ResponseFuture<S, G, B>;
 
-    #[inline]
     fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
         Poll::Ready(Ok(()))
     }

@@ -37,7 +37,6 @@ impl Log {
         }
     }
 
-    #[inline]
     pub(super) fn admitted(&self, layer: impl Fn() -> &'static str) {
         if self.reasons.load(Relaxed) != 0
             && clock::now() - self.last_at.get() > QUIET

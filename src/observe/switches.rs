@@ -42,12 +42,10 @@ impl Switches {
 }
 
 impl Flags {
-    #[inline]
     pub(crate) fn any(self, flags: u8) -> bool {
         self.0 & flags != 0
     }
 
-    #[inline]
     pub(crate) fn mode(self) -> Mode {
         match self.0 & (OBSERVE | OFF | DRAINING) {
             0 => Mode::Enforce,
@@ -57,13 +55,11 @@ impl Flags {
         }
     }
 
-    #[inline]
     pub(crate) fn is_enforcing(self) -> bool {
         !self.any(OBSERVE | OFF)
     }
 
     /// Whether callers should take their next request elsewhere.
-    #[inline]
     pub(crate) fn closes_connections(self) -> bool {
         self.any(DRAINING | LAME_DUCK)
     }

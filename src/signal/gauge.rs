@@ -98,7 +98,6 @@ impl Gauge {
     }
 
     /// The pressure if it is above `threshold`. Only then is the clock read.
-    #[inline]
     pub(crate) fn above(&self, threshold: f64) -> Option<f64> {
         let pressure = self.reading.value.get() / self.capacity;
         (pressure > threshold && clock::now() - self.reading.at.get() <= self.max_age).then_some(pressure)

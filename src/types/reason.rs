@@ -1,4 +1,3 @@
-use http::HeaderValue;
 use std::fmt;
 
 /// Why a request was refused.
@@ -37,47 +36,28 @@ pub enum Reason {
     Custom(&'static str),
 }
 
-/// Gives each reason its name, as text and as a header value that is checked at compile time.
-macro_rules! names {
-    ($($reason:ident = $name:literal,)+) => {
-        /// The value of `X-Shed-Reason`.
-        #[inline]
-        pub fn as_str(self) -> &'static str {
-            match self {
-                $(Self::$reason => $name,)+
-                Self::Custom(name) if is_plain(name) => name,
-                Self::Custom(_) => "custom",
-            }
-        }
-
-        #[inline]
-        pub(crate) fn header_value(self) -> HeaderValue {
-            match self {
-                $(Self::$reason => const { HeaderValue::from_static($name) },)+
-                Self::Custom(_) => HeaderValue::from_static(self.as_str()),
-            }
-        }
-    };
-}
-
 impl Reason {
-    names! {
-        ConcurrencyLimit = "concurrency_limit",
-        QueueFull = "queue_full",
-        QueueTimeout = "queue_timeout",
-        NotReady = "not_ready",
-        RuntimeDelay = "runtime_delay",
-        CpuSaturation = "cpu_saturation",
-        MemoryPressure = "memory_pressure",
-        QueueDepth = "queue_depth",
-        SlowStart = "slow_start",
-        LowPriority = "low_priority",
-        DeadlineExceeded = "deadline_exceeded",
-        Draining = "draining",
+    /// The value of `X-Shed-Reason`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::ConcurrencyLimit => "concurrency_limit",
+            Self::QueueFull => "queue_full",
+            Self::QueueTimeout => "queue_timeout",
+            Self::NotReady => "not_ready",
+            Self::RuntimeDelay => "runtime_delay",
+            Self::CpuSaturation => "cpu_saturation",
+            Self::MemoryPressure => "memory_pressure",
+            Self::QueueDepth => "queue_depth",
+            Self::SlowStart => "slow_start",
+            Self::LowPriority => "low_priority",
+            Self::DeadlineExceeded => "deadline_exceeded",
+            Self::Draining => "draining",
+            Self::Custom(name) if is_plain(name) => name,
+            Self::Custom(_) => "custom",
+        }
     }
 
     /// The least `Retry-After` in seconds: about how long the cause takes to pass.
-    #[inline]
     pub(crate) fn retry_after(self) -> u32 {
         match self {
             Self::DeadlineExceeded => 1,

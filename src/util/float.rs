@@ -14,7 +14,6 @@ impl AtomicF64 {
         f64::from_bits(self.0.load(Relaxed))
     }
 
-    #[inline]
     pub(crate) fn set(&self, value: f64) {
         self.0.store(value.to_bits(), Relaxed);
     }

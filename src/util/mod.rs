@@ -31,7 +31,6 @@ fn fence_after_update() {
 }
 
 /// Whether a body has ended with this frame. Its reader may never poll for the final `None`.
-#[inline]
 pub(crate) fn is_last<B: Body>(frame: &Option<Result<Frame<B::Data>, B::Error>>, body: &B) -> bool {
     !matches!(frame, Some(Ok(frame)) if frame.is_data() && !body.is_end_stream())
 }

@@ -73,7 +73,6 @@ impl<T> Stripes<T> {
         Self { all: Arc::new(stripes), shared }
     }
 
-    #[inline]
     pub(crate) fn local(&self) -> Local<T> {
         Local(self.all[this_thread()].clone())
     }
@@ -102,7 +101,6 @@ pub(crate) struct Local<T>(Arc<Stripe<T>>);
 impl<T> Census for Stripes<T> {
     type Member = Local<T>;
 
-    #[inline]
     fn add(&self) -> Local<T> {
         self.local()
     }
@@ -111,7 +109,6 @@ impl<T> Census for Stripes<T> {
         self.locals()
     }
 
-    #[inline]
     fn on_stripe(local: &Local<T>) -> usize {
         Arc::strong_count(&local.0) - 1
     }
@@ -119,7 +116,6 @@ impl<T> Census for Stripes<T> {
 
 impl<T> Clone for Local<T> {
     /// Once the [`Stripes`] are dropped, unused stripes go with them and clones share this one.
-    #[inline]
     fn clone(&self) -> Self {
         let mine = self.0.0.stripes.get().and_then(|all| all[this_thread()].upgrade());
         Self(mine.unwrap_or_else(|| self.0.clone()))
@@ -134,7 +130,6 @@ impl<T> Clone for Stripes<T> {
 
 impl<T> Deref for Stripes<T> {
     type Target = T;
-    #[inline]
     fn deref(&self) -> &T {
         &self.shared.value
     }
@@ -142,7 +137,6 @@ impl<T> Deref for Stripes<T> {
 
 impl<T> Deref for Local<T> {
     type Target = T;
-    #[inline]
     fn deref(&self) -> &T {
         &self.0.0.value
     }

@@ -68,20 +68,17 @@ impl DeadlineHold {
         Self(is_limited.then(stamped).map(Box::new))
     }
 
-    #[inline]
     pub(in crate::gates) fn deadline(&self) -> Option<Deadline> {
         self.0.as_ref()?.terms.deadline
     }
 
     /// A future can be polled long after `call`. Waiting for that poll is the only way to be sure
     /// that expired work does not start.
-    #[inline]
     pub(in crate::gates) fn waits_for_first_poll(&self, arrival: &Arrival<'_>) -> bool {
         self.0.is_some() && !arrival.has_waited() && !arrival.is_observed_only()
     }
 
     /// Tells the handler and the layers further in.
-    #[inline]
     pub(super) fn hand_over(&self, extensions: &mut Extensions) {
         if let Some(stamped) = &self.0 {
             stamped.terms.deadline.map(|deadline| extensions.insert(deadline));
@@ -133,7 +130,6 @@ impl Hold for DeadlineHold {
         Some(Box::new(|| _ = sender.send(Instant::now())))
     }
 
-    #[inline]
     fn poll_expired(&mut self, cx: &mut Context<'_>) -> Poll<Response<Bytes>> {
         self.0.as_mut().map_or(Poll::Pending, |stamped| stamped.poll_expired(cx))
     }

@@ -121,7 +121,6 @@ impl DeadlineLayer {
 
 impl DeadlineGate {
     /// One pass over the names costs less than hashing four of our own.
-    #[inline]
     fn named<'a>(&self, head: &Head<'a>) -> impl Iterator<Item = (&'a HeaderName, Format)> {
         let more = |name| self.more_headers.iter().find(|header| header.0 == name).map(|header| header.1);
         head.headers.keys().filter_map(move |name| Some((name, Format::of(name).or_else(|| more(name))?)))
@@ -182,7 +181,6 @@ impl DeadlineGate {
     }
 
     /// Stamps the request on arrival.
-    #[inline]
     pub(super) fn stamp(&self, arrival: &Arrival<'_>, hold: &mut DeadlineHold) -> Decision {
         let head = arrival.head();
         let has_budget = self.default_budget.or(self.max_budget).is_some() || self.covers_body;
@@ -206,7 +204,6 @@ impl Gate for DeadlineGate {
     const NAME: &'static str = "deadline";
     const HONOURS_TIERS: bool = false;
 
-    #[inline]
     fn check(&self, arrival: &mut Arrival<'_>, hold: &mut DeadlineHold) -> Decision {
         match if arrival.has_waited() { Decision::Admit } else { self.stamp(arrival, hold) } {
             Decision::Admit if hold.waits_for_first_poll(arrival) => Decision::Wait,
@@ -214,7 +211,6 @@ impl Gate for DeadlineGate {
         }
     }
 
-    #[inline]
     fn prepare(&self, hold: &mut DeadlineHold, extensions: &mut Extensions) {
         hold.hand_over(extensions);
     }

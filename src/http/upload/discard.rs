@@ -13,7 +13,6 @@ use std::time::Duration;
 const MOST_BYTES: usize = 64 << 20;
 const LONGEST: Duration = Duration::from_secs(10);
 
-#[inline(always)]
 pub(crate) fn discard<B: 'static>(request: Request<B>) {
     // HTTP/2 resets just the stream, and a client that awaits `100 Continue` has sent nothing.
     if is_open(&request) && request.version() <= Version::HTTP_11 && !request.headers().contains_key(EXPECT) {

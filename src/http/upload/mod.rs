@@ -69,7 +69,6 @@ impl Known for tonic::body::Body {
 }
 
 /// Whether some of the body may be yet to come. For an unknown type, the head must tell.
-#[inline]
 pub(crate) fn is_open<B: 'static>(request: &Request<B>) -> bool {
     fn is_open<K: Known>(body: &dyn Any) -> Option<bool> {
         body.downcast_ref::<K>().map(|body| !body.is_end_stream())

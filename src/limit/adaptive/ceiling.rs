@@ -33,7 +33,6 @@ impl Default for Ceiling {
 }
 
 impl Ceiling {
-    #[inline]
     pub(super) fn limit(&self) -> usize {
         self.limit.load(SeqCst)
     }
@@ -43,7 +42,6 @@ impl Ceiling {
         self.spread.store(UNEVEN, SeqCst);
     }
 
-    #[inline]
     pub(super) fn note_variety(&self) {
         if !self.varied.load(Relaxed) {
             self.varied.store(true, Relaxed);

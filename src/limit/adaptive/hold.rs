@@ -34,7 +34,6 @@ struct Limited {
 }
 
 impl AdaptiveHold {
-    #[inline]
     pub(super) fn has_asked(&self) -> bool {
         self.limited.is_some()
     }

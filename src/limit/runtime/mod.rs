@@ -157,7 +157,6 @@ impl Runtime {
 }
 
 impl RuntimeDelayHold {
-    #[inline]
     pub(crate) fn has_begun(&self) -> bool {
         self.0.is_some()
     }

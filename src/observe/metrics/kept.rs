@@ -23,7 +23,6 @@ impl KeptCounter {
         Self { name, labels, addresses: RECORDERS.map(Recorder::address), counters }
     }
 
-    #[inline]
     pub(super) fn increment(&self) {
         self.add(1);
     }
@@ -36,7 +35,6 @@ impl KeptCounter {
         self.add(0);
     }
 
-    #[inline]
     fn add(&self, count: u64) {
         self.counters.load().iter().for_each(|add| add(count));
     }

@@ -52,7 +52,6 @@ fn count(name: &'static str, labels: &[Label]) {
 }
 
 /// The counter is kept, so that admitting neither allocates nor searches the registry.
-#[inline]
 pub(super) fn admitted(
     observer: &Stripes<Observer>,
     kept: &OnceLock<Arc<KeptCounter>>,
