@@ -80,7 +80,7 @@ impl Backlog {
         self.forget(self.lost * (elapsed / MEMORY).min(1.0));
         if empty {
             self.waiting = 0.0;
-            // Through a short gap in the queue, the slots are all still busy.
+            // Just after the queue has emptied, the slots are all still busy.
             let idle = elapsed.min(now - self.waited_at - STEP_REQUESTS * self.gap()).max(0.0);
             self.lost = (self.lost - idle * self.capacity).max(0.0);
         } else {
@@ -98,7 +98,7 @@ impl Backlog {
         (self.lost, self.low, self.high) = (self.lost - work, self.low - work, self.high - work);
     }
 
-    /// Forgets losses that are far beyond this `patience`, so that the queue must prove them again.
+    /// Forgets the losses once `unproven > UNPROVEN * patience * capacity`.
     pub(crate) fn forget_unproven(&mut self, patience: f64) {
         if self.unproven > UNPROVEN * patience * self.capacity {
             self.unproven = 0.0;

@@ -11,8 +11,8 @@ use super::trial::Trial;
 use super::{Finding, Outcome, Profile, RouteId, Sample, Usual, overdue_after, ticks};
 use std::collections::BTreeMap;
 
-/// So many latencies without news mean that there will be none. A request then stops counting, as it
-/// is idle or hung. A limit is then released if nothing was answered, or if its queue kept up.
+/// After this many latencies a running request stops counting, as it is idle or hung. A limit is
+/// released after as long without an answer, or with a queue that keeps up.
 const SILENCE: f64 = 10.0;
 /// While all callers are leaving, a fresh request is let in at least this many seconds apart, to see
 /// whether the dependency is back.
@@ -133,7 +133,8 @@ impl Control {
     pub(crate) fn join(&mut self, now: f64, route: RouteId, profile: Option<Profile>, in_flight: f64) {
         let like_the_others = self.routes.values().next().map(|other| Profile::unknown(now, other.base));
         let Some(profile) = profile.or(like_the_others) else { return };
-        // If it has been feeding the bottleneck unseen, what was measured is void.
+        // A route that loaded the bottleneck from outside the limit has spoilt the measurements, so the
+        // trial starts again.
         if self.trial.is_none() && in_flight >= (self.knee.limit() as f64 / 2.0).max(FEW) {
             let mut trial = Trial::new(now);
             for (&route, &profile) in &self.routes {

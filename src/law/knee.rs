@@ -60,7 +60,7 @@ pub(super) struct Knee {
     /// When the round began. None until the requests from before the step have ended.
     began: Option<f64>,
     rounds: u32,
-    /// The bases need no early check from below: they are the old ones, or a raise has bought work.
+    /// The bases are known not to include a queue, so no early cut is needed to check them.
     has_floor: bool,
     /// The queue has been empty in this round. If not, a slot that seems unused is only waiting for
     /// a busy runtime to start its request.
@@ -126,7 +126,7 @@ impl Knee {
     fn close(&mut self, now: f64, length: f64) {
         let in_flight = self.meter.close(now, length);
         let mut round = Reading::of(&self.meter, length, in_flight, self.usual);
-        // No bottleneck is smaller than one slot, so the bases must have risen.
+        // Less than one slot's work with a request always in flight means that the bases are too low.
         if in_flight >= 1.0 && round.work.ln() < -round.error {
             self.meter.scale(round.work.recip());
             round = Reading::of(&self.meter, length, in_flight, self.usual);
@@ -186,7 +186,7 @@ impl Knee {
         let is_surge = self.usual.is_exceeded_by(self.meter.rate);
         let hint = HINT * error * self.usual.precision();
         if gain > hint.clamp(DIFFERENCE, RAISE.ln() / HINT) {
-            // Bases that followed every chance gain would only ever rise, the more so over many checks.
+            // Only a gain can raise the bases, so chance gains would add up. Repeated checks ask for more.
             let is_search = self.rounds < CHECK_EVERY && !self.is_confirmed;
             let is_real = if is_search { gain > hint || !is_surge } else { gain > ERRORS * error };
             if last.stretch > 1.0 && is_real {

@@ -1,5 +1,16 @@
 //! The control laws. Each is plain data with time passed in, in seconds, and knows nothing of
-//! threads, runtimes or HTTP.
+//! threads, runtimes or HTTP. docs/control.md specifies them, in these words:
+//!
+//! | Word | Meaning |
+//! |---|---|
+//! | base | a route's mean latency without a queue |
+//! | overdue, prompt | clearly slower than the base, and no slower than is typical |
+//! | work | answers times their bases, so that work in a second is the number of busy slots |
+//! | capacity | the most work that a bottleneck does in a second |
+//! | trial | holding newcomers back to see whether a delay is a queue |
+//! | round | a time under one limit, over which work is measured |
+//! | patience | how long a caller waits before it gives up |
+//! | stride | how many requests one timed request stands for |
 
 pub(crate) mod backlog;
 pub(crate) mod batch;
@@ -24,7 +35,7 @@ pub(crate) const PATIENCE: f64 = 5.0;
 /// A request is overdue after its route's latency plus this share of it, or plus this many seconds.
 const MARGIN: f64 = 0.6;
 const LEAST_MARGIN: f64 = 0.02;
-/// A queue is soon felt once its delay is this share of that margin.
+/// A queue's delay matters to a route once it is this share of that margin.
 const FELT: f64 = 0.3;
 /// A request is prompt with the same margin over the median, or with this many seconds.
 const LEAST_PROMPT_MARGIN: f64 = 0.002;
@@ -96,12 +107,14 @@ impl Usual {
         Self { rate: sum(|it| it.rate), variance }
     }
 
-    /// In a surge it is, and the old bases can be trusted. If not, the dependency may have changed.
+    /// Whether answers come at `rate >= SURGE * usual rate`. Then demand has risen, and the old bases
+    /// can be trusted. Otherwise the dependency may have changed.
     fn is_exceeded_by(&self, rate: f64) -> bool {
         rate >= SURGE * self.rate
     }
 
-    /// How much less than a count of random events the answers vary.
+    /// Scales the error of a count of answers, since steady latencies make it vary less than a Poisson
+    /// count: `clamp(sqrt(variance), LEAST_DEVIATION, 1)`.
     fn precision(&self) -> f64 {
         self.variance.sqrt().clamp(LEAST_DEVIATION, 1.0)
     }
@@ -151,7 +164,7 @@ impl Sample {
     }
 }
 
-/// A mean that is plain while it has few values, and then fades.
+/// An exponentially weighted mean, which weights its first few values equally.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Mean {
     value: f64,
@@ -159,7 +172,7 @@ pub(crate) struct Mean {
 }
 
 impl Mean {
-    /// One that only fades.
+    /// One that is past its first few values.
     fn settled(value: f64) -> Self {
         Self { value, count: f64::from(u16::MAX) }
     }

@@ -1,10 +1,10 @@
 //! How long callers have lately been seen to wait. Times are in seconds.
 //!
-//! Only the oldest waiter tells: any other who leaves has been outlasted, and was just impatient.
+//! Only the oldest waiter's leaving is evidence. If any other leaves, an older one has waited longer.
 
 /// So many oldest waiters in a row must give up.
 const WITNESSES: u32 = 3;
-/// One who waits this many times as long disproves them.
+/// The estimate is dropped when a waiter stays this many times as long.
 const OUTLASTED: f64 = 1.5;
 /// No caller's timeout is shorter than this. One that leaves sooner has changed its mind.
 const LEAST: f64 = 0.1;

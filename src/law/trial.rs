@@ -23,7 +23,7 @@ const LATER: f64 = 0.7;
 /// It is their typical latency over this, or halfway down to the base if that is more.
 const QUICKER: f64 = 1.3;
 const MISS: f64 = 2.0;
-/// Each new high of the score beyond what one miss would undo lets the trial go on for this many marks.
+/// Each new highest score above `MISS` extends the trial by this many times the mark.
 const MARKS_A_STEP: f64 = 1.5;
 /// A score this high passes, and one this low fails.
 const DECIDED: f64 = 8.0;
@@ -38,7 +38,7 @@ const OWN_SAMPLES: f64 = 4.0;
 /// The limit is the work that the backlog gives times this, and at most this share of the backlog.
 const HEADROOM: f64 = 1.2;
 const MOST_OF_BACKLOG: f64 = 0.4;
-/// A base stands unless the requests after the backlog differ from it by more than this factor.
+/// The old bases are kept unless latency after the backlog differs from them by more than this factor.
 const AGREES: f64 = 1.75;
 
 #[derive(Debug)]
@@ -125,7 +125,7 @@ impl Trial {
             self.routes.values_mut().for_each(|tried| (tried.score, tried.answers) = (0.0, 0.0));
         }
         self.allow(overdue_after(profile.base).max(profile.base + profile.delay));
-        // A surge is more likely a queue than a slowdown is.
+        // A backlog that the usual rate does not explain is probably a queue, so allow time to drain it.
         let usual = self.sum(|it| it.profile.rate * (now - it.profile.onset + it.profile.base));
         let surge = self.sum(|it| it.backlog) - usual;
         if surge > usual + OWN_SAMPLES {
@@ -158,7 +158,8 @@ impl Trial {
         // A queue adds to every route's latency, and shared cores multiply it. Assume the lesser.
         let pooled = || Some((base * self.stretch.get()?.exp()).min(base + self.excess.get()?));
         let typical = if tried.before.count() >= OWN_SAMPLES { tried.before.get()?.exp() } else { pooled()? };
-        // Few of a small backlog are timed, and by chance they may be quicker than it is known to be.
+        // Few requests of a small backlog are timed, so their mean can be below the delay that raised the
+        // alarm.
         let typical = typical.max(base + tried.profile.delay);
         Some((typical / QUICKER).max(typical.midpoint(base.min(typical))))
     }
@@ -255,11 +256,12 @@ impl Trial {
         let count = self.sum(|it| it.after.count());
         let latency = self.sum(|it| it.after.count() * it.after.get().unwrap_or(0.0)) / count;
         let base = self.sum(|it| it.after.count() * it.profile.base) / count;
-        // A cheap route that waits for a dear one's slot says nothing about the bases.
+        // A cheap route that waits behind a costly one is slowed many times over. So a rise in latency is
+        // taken relative to the work-weighted base.
         let work = |tried: &Tried| (tried.answers + 1.0) * tried.profile.base;
-        let dearest = self.sum(|it| work(it) * it.profile.base) / self.sum(work).max(TINY);
+        let costliest = self.sum(|it| work(it) * it.profile.base) / self.sum(work).max(TINY);
         let stretch =
-            1.0 + (latency - base) / if latency > base { base.max(dearest) } else { base }.max(TINY);
+            1.0 + (latency - base) / if latency > base { base.max(costliest) } else { base }.max(TINY);
         // What is left of a backlog also lengthens latencies, so they say little after a surge.
         let most = if self.usual().is_exceeded_by(self.sum(|it| self.rate_of(it, now))) {
             f64::INFINITY

@@ -15,7 +15,7 @@ const PROMPT: f64 = 12.0;
 pub(crate) const ALARM: f64 = 8.0;
 /// False alarms raise that by at most this factor, and overtaken requests to at most this.
 const MOST_DISTRUST: f64 = 64.0;
-/// After a false alarm, it takes this much suspicion to be taken for part of another route's.
+/// After a false alarm, a route needs this much suspicion to come under another route's limit.
 const RELAPSE: f64 = 2.0;
 /// A relative variance beyond this is that of a slow minority.
 const MOST_VARIANCE: f64 = 4.0;
@@ -28,8 +28,8 @@ const FEWEST_SAMPLES: f64 = 32.0;
 /// About this many requests are timed in one overdue time, and at least one in this many.
 const TIMED: u32 = 16;
 const LONGEST_STRIDE: u32 = 64;
-/// A latency is believed once there is a sample for every so many requests that await judgement.
-const LUCKY: usize = 8;
+/// A new mean latency is used only once it has a sample for every so many unjudged requests.
+const PENDING_PER_SAMPLE: usize = 8;
 /// There is room for the timed requests of a surge to eight times the rate.
 const PENDING: usize = 6 * TIMED as usize;
 
@@ -64,7 +64,7 @@ pub(crate) struct Watch {
     prompt_at: f64,
     /// How many timed requests that answer overtook.
     overtaken: f64,
-    /// When the last arrived that was prompt by what is expected.
+    /// The arrival of the last request that was prompt by `expected`.
     untroubled_at: f64,
     /// Doubles with each false alarm.
     distrust: f64,
@@ -137,7 +137,7 @@ impl Watch {
         let span = MEMORY * overdue_after(self.base.get().unwrap_or(0.0));
         let weight = |gap: f64| (gap / span).min(1.0 / FEWEST_SAMPLES);
         if self.expected.get().is_none() && !is_late && self.base.count() >= FEWEST_SAMPLES {
-            // The trouble is over, and a surge may well follow it.
+            // Latency is back at the base, so judge by that again at once.
             self.expected = Mean { count: FEWEST_SAMPLES, ..self.base };
         } else {
             self.expected.add(latency, weight(gap));
@@ -162,8 +162,8 @@ impl Watch {
                 self.base = self.expected;
             }
         }
-        // The first answers of many are the lucky ones, and too quick to judge the rest by.
-        if expected.is_some() && self.expected.count() < (self.pending.len() / LUCKY) as f64 {
+        // The quickest requests are answered first, so an early mean is too low.
+        if expected.is_some() && self.expected.count() < (self.pending.len() / PENDING_PER_SAMPLE) as f64 {
             return 0.0;
         }
         let (mut change, variance) = (0.0, self.variance());
@@ -200,7 +200,8 @@ impl Watch {
         self.trust()
     }
 
-    /// What an overdue request counts for. It takes more of them than were lately overtaken.
+    /// The weight of an overdue request: `1 / max(distrust, overtaken / ALARM)`. So an alarm needs more
+    /// overdue requests than a prompt one has lately overtaken.
     fn trust(&self) -> f64 {
         self.distrust.max(self.overtaken.min(MOST_DISTRUST) / ALARM).recip()
     }

@@ -66,7 +66,7 @@ pub(super) struct Meter {
     /// The recent latency beyond the base, over all routes.
     pub(super) delay: f64,
     /// At capacity: work and answers a second, and the base weighted by work, which is that of the
-    /// dearest routes.
+    /// costliest routes.
     pub(super) capacity: f64,
     pub(super) rate: f64,
     pub(super) base: f64,
@@ -174,10 +174,10 @@ impl Meter {
         // ones are still running. A base that is too long does more harm.
         let time = |tally: Tally| tally.time.min(MOST_UNANSWERED * tally.latency);
         let stretch = self.total(|member| time(member.rounds[round as usize])) / self.work(round);
-        // A little queue would multiply a cheap route's base, so none rises more than the dear ones do.
-        let dear_time = self.total(|member| member.base * time(member.rounds[round as usize]));
-        let dear_work = self.total(|member| member.base.powi(2) * member.rounds[round as usize].answers);
-        let rise = (dear_time / dear_work.max(TINY)).clamp(1.0, MOST_RISE);
+        // A little queue would multiply a cheap route's base, so none rises more than the costly ones do.
+        let costly_time = self.total(|member| member.base * time(member.rounds[round as usize]));
+        let costly_work = self.total(|member| member.base.powi(2) * member.rounds[round as usize].answers);
+        let rise = (costly_time / costly_work.max(TINY)).clamp(1.0, MOST_RISE);
         for member in self.members.values_mut() {
             let tally = member.rounds[round as usize];
             let base = (time(tally) + OWN_SAMPLES * stretch * member.base) / (tally.answers + OWN_SAMPLES);

@@ -55,7 +55,7 @@ struct Waiter {
     deadline: Option<f64>,
     brief: bool,
     is_stream: bool,
-    /// Its longest wait is only our guess at its patience.
+    /// Its longest wait is the default patience, which neither it nor the user chose.
     is_guessed: bool,
     waker: Option<Waker>,
     verdict: Option<Verdict>,
@@ -196,7 +196,8 @@ impl Waiters {
         }
     }
 
-    /// The backlog is beyond a newcomer's patience and still grows, and its route is a cause.
+    /// Whether the backlog is beyond a newcomer's patience and still grows, and its route is over its
+    /// fair share.
     fn is_beyond_patience(&mut self, newcomer: &Waiter, now: f64) -> bool {
         let patience = self.patience(newcomer);
         let flow = self.shares.flow(newcomer.flow);

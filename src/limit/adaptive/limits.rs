@@ -147,7 +147,7 @@ impl Limits {
             }
         });
         if is_alarm {
-            // If nothing came of it, a little more evidence is enough to look again.
+            // If no trial began, two more overdue requests raise the alarm again.
             self.suspicion.set(if route.covered.load(Relaxed) { 0.0 } else { ALARM - 2.0 });
         }
     }

@@ -73,7 +73,7 @@ impl Pacer {
         self.crowded.load(Relaxed) || turn::were_long(now)
     }
 
-    /// The best guess at a lasting backlog when nothing may be held back.
+    /// Whether turns have stayed long, which is all that an observer can know of an overload.
     pub(crate) fn seems_overloaded(&self, now: f64) -> bool {
         turn::stay_long(now)
     }

@@ -72,7 +72,7 @@ pub(super) fn passes_untimed() -> bool {
     matches!(TURN.try_with(pass), Ok(Some(())))
 }
 
-/// Requests that only join a queue come rapidly too, but say nothing of how quick handlers are.
+/// Has the next request read the clock. Joining a queue is quick, and would pass for a quick handler.
 pub(super) fn time_the_next() {
     let _ = TURN.try_with(|turn| (turn.allowed.take(), turn.untimed.take()));
 }
