@@ -11,7 +11,7 @@ use axum::{
     http::StatusCode,
     routing::{MethodRouter, get},
 };
-use load::Cost;
+use lab::socket::Cost;
 use sqlx::{PgPool, postgres::PgPoolOptions};
 use tower_shed::ConcurrencyLayer;
 

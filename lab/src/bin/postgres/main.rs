@@ -1,22 +1,22 @@
 //! An axum server on a real PostgreSQL, through sqlx's pool, with and without this crate's layers.
 //!
-//! `cargo run --release -p lab --bin postgres -- --help` lists the scenarios, the contestants and the
-//! options. Progress goes to stderr and Markdown to stdout. PostgreSQL must be installed, but need
-//! not be running: the benchmark starts one of its own.
+//! `--help` lists the scenarios, the shedders and the options. Progress goes to stderr and Markdown to
+//! stdout. PostgreSQL must be installed, but need not be running: the benchmark starts one of its own.
 //!
 //! Build it for release: in a debug build, the pool does not recover from `restart`.
 
 mod app;
 mod cluster;
-mod contestants;
 mod fault;
 mod options;
 mod report;
 mod scenarios;
+mod shedders;
 
 use std::{error::Error, io, process::ExitCode};
 
-use load::{Progress, Server};
+use lab::report::Progress;
+use lab::socket::{self, Server, Setup};
 
 use cluster::Cluster;
 use options::Options;
@@ -24,8 +24,8 @@ use report::Report;
 use scenarios::Case;
 
 fn main() -> ExitCode {
-    load::serve_if_child(|setup, _| contestants::router(setup));
-    load::exit_code(run())
+    socket::serve_if_child(|setup, _| shedders::router(setup));
+    lab::report::exit_code(run())
 }
 
 fn run() -> Result<(), Box<dyn Error>> {
@@ -39,21 +39,22 @@ fn tables(options: &Options) -> io::Result<()> {
     let cluster = Cluster::create()?;
     cluster.execute(&app::schema())?;
 
-    let repeats = options.contestants.len() * options.seeds.clone().count();
-    let seconds: f64 = options.cases.iter().map(|case| case.scenario.length().as_secs_f64()).sum();
+    let repeats = options.shedders.len() * options.seeds.clone().count();
+    let seconds: f64 = options.cases.iter().map(|case| case.scenario.end()).sum();
     let mut progress = Progress::new(options.cases.len() * repeats, seconds * repeats as f64);
 
     let mut report = Report::default();
     for Case { scenario, fault } in &options.cases {
-        for contestant in &options.contestants {
+        for shedder in &options.shedders {
             for seed in options.seeds.clone() {
-                progress.begin(scenario, contestant, seed);
-                let mut setup = scenario.setup(contestant);
+                let workload = scenario.clone().seed(seed);
+                progress.begin(&workload, shedder);
+                let mut setup = Setup::new(&workload, shedder);
                 setup.backend = cluster.url();
                 let cause = |start| fault.cause(&cluster, start);
-                let (run, returned) = load::drive_with(&Server::start(&setup)?, scenario, seed, cause)?;
+                let (run, returned) = socket::drive_with(&Server::start(&setup)?, &workload, cause)?;
                 progress.end(&run);
-                report.add(scenario, contestant, &run, returned);
+                report.add(shedder, &run, returned);
             }
         }
     }

@@ -2,38 +2,36 @@
 
 use std::ops::Range;
 
+use lab::report::Seeds;
 use lexopt::{Arg, Parser, ValueExt};
-use load::Seeds;
 
 use crate::{
-    contestants,
     scenarios::{self, Case},
+    shedders,
 };
 
 const USAGE: &str = "\
-usage: cargo run --release -p lab --bin postgres -- [NAME]... [OPTION]...
+usage: cargo run --release -p lab --features postgres --bin postgres -- [NAME]... [OPTION]...
 
-A NAME is a scenario or a contestant. Of each, all run unless some are named.
+A NAME is a scenario or a shedder. Of each, all run unless some are named.
 
   --seeds N       run each pair N times and give the median (1)
   --first-seed N  the first of those seeds (1)";
 
 pub struct Options {
     pub cases: Vec<Case>,
-    pub contestants: Vec<&'static str>,
+    pub shedders: Vec<&'static str>,
     pub seeds: Range<u64>,
 }
 
 impl Options {
     /// `None` after `--help`.
     pub fn from_args() -> Result<Option<Self>, lexopt::Error> {
-        let (all_cases, all_contestants) =
-            (scenarios::all(), contestants::ALL.map(|contestant| contestant.name));
+        let (all_cases, all_shedders) = (scenarios::all(), shedders::ALL.map(|shedder| shedder.name));
         let names: Vec<_> = all_cases.iter().map(|case| case.scenario.name.as_str()).collect();
-        let help =
-            format!("{USAGE}\n\nScenarios: {}\nContestants: {}", names.join(" "), all_contestants.join(" "));
+        let help = format!("{USAGE}\n\nScenarios: {}\nShedders: {}", names.join(" "), all_shedders.join(" "));
 
-        let (mut cases, mut contestants, mut seeds) = (Vec::new(), Vec::new(), Seeds::default());
+        let (mut cases, mut shedders, mut seeds) = (Vec::new(), Vec::new(), Seeds::default());
         let mut parser = Parser::from_env();
         while let Some(arg) = parser.next()? {
             match arg {
@@ -41,8 +39,8 @@ impl Options {
                     let name = name.string()?;
                     if let Some(case) = all_cases.iter().find(|case| case.scenario.name == name) {
                         cases.push(case.clone());
-                    } else if let Some(&contestant) = all_contestants.iter().find(|&&known| known == name) {
-                        contestants.push(contestant);
+                    } else if let Some(&shedder) = all_shedders.iter().find(|&&known| known == name) {
+                        shedders.push(shedder);
                     } else {
                         return Err(format!("nothing is called `{name}`\n\n{help}").into());
                     }
@@ -58,7 +56,7 @@ impl Options {
         }
         Ok(Some(Self {
             cases: if cases.is_empty() { all_cases } else { cases },
-            contestants: if contestants.is_empty() { all_contestants.into() } else { contestants },
+            shedders: if shedders.is_empty() { all_shedders.into() } else { shedders },
             seeds: seeds.range()?,
         }))
     }

@@ -1,0 +1,157 @@
+//! What each group of families is judged by, and its table.
+
+use lab::simulation::families::{self, Family};
+use lab::workload::{Stream, Workload};
+use std::collections::BTreeMap;
+
+/// So many of the worst runs are listed under a table.
+const WORST: usize = 12;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Group {
+    Healthy,
+    Partly,
+    Mixed,
+    Overloads,
+    Returns,
+}
+
+/// One run.
+pub struct Row {
+    pub family: &'static str,
+    pub seed: u64,
+    pub workload: Workload,
+    /// What it passes or fails by, and a figure beside that.
+    pub figure: f64,
+    pub second: Option<f64>,
+}
+
+/// How a group's figures are read.
+struct Measure {
+    figure: &'static str,
+    second: Option<&'static str>,
+    /// Multiplies a figure for printing.
+    scale: f64,
+    /// A run passes if its figure is on the better side of this.
+    mark: f64,
+    more_is_better: bool,
+}
+
+impl Group {
+    pub const ALL: [Self; 5] = [Self::Healthy, Self::Partly, Self::Mixed, Self::Overloads, Self::Returns];
+
+    pub fn name(self) -> &'static str {
+        ["healthy", "partly", "mixed", "overloads", "returns"][self as usize]
+    }
+
+    pub fn families(self) -> Vec<Family> {
+        match self {
+            Self::Healthy => families::healthy(),
+            Self::Partly => families::PARTLY.into(),
+            Self::Mixed => families::MIXED.into(),
+            Self::Overloads => families::OVERLOADS.into(),
+            Self::Returns => families::RETURNS.into(),
+        }
+    }
+
+    /// For each family, by default.
+    pub fn seeds(self) -> u64 {
+        if self == Self::Mixed { 200 } else { 50 }
+    }
+
+    fn measure(self) -> Measure {
+        let goodput =
+            Measure { figure: "goodput, %", second: None, scale: 100.0, mark: 0.85, more_is_better: true };
+        let less = Measure { more_is_better: false, ..goodput };
+        match self {
+            Self::Healthy => Measure { figure: "lost, %", second: Some("slowed"), mark: 0.001, ..less },
+            Self::Partly => Measure { figure: "on-time answers, % of bare", mark: 0.98, ..goodput },
+            Self::Mixed => Measure { second: Some("served, of the worst modest route"), ..goodput },
+            Self::Overloads => goodput,
+            Self::Returns => {
+                Measure { figure: "last refusal after the return, s", scale: 1.0, mark: 3.0, ..less }
+            }
+        }
+    }
+
+    /// The lines of the table that a run counts in.
+    fn classes(self, row: &Row) -> Vec<String> {
+        let mut classes = vec!["(all)".into(), row.family.into()];
+        if self == Self::Overloads {
+            let resource = &row.workload.resources[0];
+            let is_large = resource.at(row.workload.scored.end).slots >= 4;
+            classes.push(if is_large { "(4 slots or more)" } else { "(1 to 3 slots)" }.into());
+            classes.push(format!("({:?})", resource.kind));
+        }
+        classes
+    }
+
+    pub fn print(self, rows: &[Row]) {
+        let Measure { figure, second, scale, mark, more_is_better } = self.measure();
+        let merit = |figure: f64| if more_is_better { figure } else { -figure };
+        let slowed = |row: &Row| if more_is_better { 0.0 } else { row.second.unwrap_or(0.0) };
+        let mut rows: Vec<_> = rows.iter().collect();
+        rows.sort_by(|a, b| {
+            merit(a.figure).total_cmp(&merit(b.figure)).then(slowed(b).total_cmp(&slowed(a)))
+        });
+        let mut classes = BTreeMap::<_, Vec<_>>::new();
+        for &row in &rows {
+            self.classes(row).into_iter().for_each(|class| classes.entry(class).or_default().push(row));
+        }
+        if classes.is_empty() {
+            return;
+        }
+        let (name, more) =
+            (self.name(), second.map_or(String::new(), |second| format!(" Mean {second}, % |")));
+        println!("| {name} | Runs | Pass at {}, % | Mean {figure} | Worst |{more}", mark * scale);
+        println!("|---|--:|--:|--:|--:|{}", if second.is_some() { "--:|" } else { "" });
+        for (class, rows) in classes {
+            let passed = mean(rows.iter().map(|row| f64::from(u8::from(merit(row.figure) >= merit(mark)))));
+            let (average, worst) = (scale * mean(rows.iter().map(|row| row.figure)), scale * rows[0].figure);
+            let more =
+                second.map(|_| format!(" {:.2} |", 100.0 * mean(rows.iter().filter_map(|row| row.second))));
+            let (runs, more) = (rows.len(), more.unwrap_or_default());
+            println!("| {class} | {runs} | {:.1} | {average:.2} | {worst:.2} |{more}", 100.0 * passed);
+        }
+        println!();
+        for row in rows.iter().take(WORST) {
+            let second = row.second.map_or(String::new(), |second| format!(" and {:.2}", 100.0 * second));
+            println!(
+                "{} {}: {:.2}{second}. {}",
+                row.family,
+                row.seed,
+                scale * row.figure,
+                describe(&row.workload)
+            );
+        }
+        println!();
+    }
+}
+
+fn mean(values: impl Iterator<Item = f64>) -> f64 {
+    let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
+    sum / count
+}
+
+/// The first resource and its load, halfway through the scored time.
+pub fn describe(workload: &Workload) -> String {
+    let (resource, time) = (&workload.resources[0], workload.scored.start.midpoint(workload.scored.end));
+    let (condition, ours) =
+        (resource.at(time), workload.streams.iter().filter(|stream| stream.resource == 0));
+    let work = |stream: &Stream| stream.rate() * stream.cost.mean() * condition.slowdown;
+    let work: f64 = ours.clone().filter(|stream| stream.span.contains(&time)).map(work).sum();
+    let first =
+        ours.max_by(|a, b| a.cost.mean().total_cmp(&b.cost.mean())).expect("the first resource is used");
+    format!(
+        "{:?} of {} at {:.1}x, {:.4?} x {:.1} after {:.3} s, {} routes on {}, timeout {:.1} s",
+        resource.kind,
+        condition.slots,
+        work / condition.slots as f64,
+        first.cost,
+        condition.slowdown,
+        first.lead.mean(),
+        workload.routes(),
+        workload.resources.len(),
+        workload.timeout,
+    )
+}

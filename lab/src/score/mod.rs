@@ -1,0 +1,12 @@
+//! What became of each request, and the figures that follow from that. Times are in seconds.
+
+mod goodput;
+mod harm;
+mod outcome;
+mod record;
+#[cfg(test)]
+mod tests;
+
+pub use harm::Harm;
+pub use outcome::Outcome;
+pub use record::{Fate, Record};

@@ -1,0 +1,12 @@
+//! A seeded simulation in virtual time. The layer and tokio's scheduler are the real ones; the
+//! clients and the dependencies are models.
+//!
+//! A workload sends the same requests whatever stands in front of the service, and a run repeats
+//! exactly. So the difference from the bare service is the layer's doing, request by request.
+
+mod backend;
+mod engine;
+pub mod families;
+mod world;
+
+pub use engine::{Front, run};

@@ -1,0 +1,96 @@
+//! The server's process, from the inside.
+
+use std::{convert::Infallible, io, net::Ipv4Addr, process, thread, time::Duration};
+
+use axum::Router;
+use hyper_util::{
+    rt::{TokioExecutor, TokioIo},
+    server::conn::auto,
+    service::TowerToHyperService,
+};
+use tokio::{net::TcpSocket, runtime::Builder, task::LocalSet};
+
+use super::{Setup, cpu, handler};
+use crate::{socket::machine, workload::Runtime};
+
+const BACKLOG: u32 = 4096;
+
+/// More streams than the client ever opens, so that HTTP/2's own limits shed nothing.
+const STREAMS: u32 = 100_000;
+
+const MANY_WORKERS: usize = 16;
+
+/// In a process started by [`Server::start`](super::Server::start), serves the router as `wrap`
+/// returns it, and never returns. In any other process, does nothing.
+pub fn serve_if_child(wrap: impl FnOnce(&Setup, Router) -> Router) {
+    let Some(setup) = Setup::received() else {
+        return;
+    };
+    end_with_parent();
+    machine::allow_sockets();
+    if setup.runtime != Runtime::TwoCores {
+        machine::pin_server();
+    }
+    let server = async {
+        let (busy, pause) = setup.background;
+        if busy > 0.0 {
+            tokio::spawn(cpu::background(Duration::from_secs_f64(busy), Duration::from_secs_f64(pause)));
+        }
+        // `with_state` applies the layers once, here, instead of for each request.
+        serve(wrap(&setup, handler::router(&setup)).with_state(()), &setup).await
+    };
+    let Err(error) = runtime(setup.runtime).and_then(|runtime| match setup.runtime {
+        Runtime::LocalSet => LocalSet::new().block_on(&runtime, server),
+        _ => runtime.block_on(server),
+    });
+    eprintln!("the server failed: {error}");
+    process::exit(1);
+}
+
+fn end_with_parent() {
+    // The parent holds the other end of stdin, however it ends.
+    thread::spawn(|| {
+        let _ = io::copy(&mut io::stdin(), &mut io::sink());
+        process::exit(0);
+    });
+    // A frozen process cannot notice that, so ask the kernel too.
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL));
+}
+
+fn runtime(kind: Runtime) -> io::Result<tokio::runtime::Runtime> {
+    let workers = match kind {
+        Runtime::CurrentThread => return Builder::new_current_thread().enable_all().build(),
+        Runtime::OneWorker | Runtime::LocalSet => 1,
+        Runtime::TwoWorkers | Runtime::TwoCores => 2,
+        Runtime::ManyWorkers => MANY_WORKERS,
+    };
+    Builder::new_multi_thread().worker_threads(workers).enable_all().build()
+}
+
+/// What `axum::serve` does, with the HTTP/2 settings that it does not expose.
+async fn serve(router: Router, &Setup { runtime, limits_streams, .. }: &Setup) -> io::Result<Infallible> {
+    let socket = TcpSocket::new_v4()?;
+    socket.bind((Ipv4Addr::LOCALHOST, 0).into())?;
+    let listener = socket.listen(BACKLOG)?;
+    println!("{}", listener.local_addr()?.port());
+
+    let mut http = auto::Builder::new(TokioExecutor::new());
+    if !limits_streams {
+        http.http2().max_concurrent_streams(STREAMS).max_pending_accept_reset_streams(STREAMS as usize);
+    }
+    loop {
+        let Ok((socket, _)) = listener.accept().await else {
+            // Out of files, most likely, until some connections end.
+            tokio::time::sleep(Duration::from_millis(1)).await;
+            continue;
+        };
+        let _ = socket.set_nodelay(true);
+        let service = TowerToHyperService::new(router.clone());
+        let connection = http.serve_connection(TokioIo::new(socket), service).into_owned();
+        match runtime {
+            Runtime::LocalSet => tokio::task::spawn_local(connection),
+            _ => tokio::spawn(connection),
+        };
+    }
+}

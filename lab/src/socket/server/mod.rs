@@ -1,0 +1,12 @@
+//! The server: how its process is started and stopped, what runs in it, and its one handler.
+
+mod child;
+mod commit;
+mod cpu;
+mod handler;
+mod process;
+mod setup;
+
+pub use child::serve_if_child;
+pub use process::Server;
+pub use setup::Setup;
