@@ -167,7 +167,9 @@ impl Watch {
             return 0.0;
         }
         let (mut change, variance) = (0.0, self.variance());
-        while let Some(pending) = self.pending.pop_front_if(|pending| now - pending.began > overdue_after) {
+        while let Some(&pending) = self.pending.front().filter(|pending| now - pending.began > overdue_after)
+        {
+            self.pending.pop_front();
             self.young -= pending.stride;
             let Some(expected) = expected else { continue };
             let latency = match pending.outcome {

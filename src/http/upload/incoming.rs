@@ -79,7 +79,9 @@ impl Read for Wire {
             && let Some(bytes) = self.unread.front_mut()
         {
             buffer.put_slice(&bytes.split_to(bytes.len().min(buffer.remaining())));
-            self.unread.pop_front_if(|bytes| bytes.is_empty());
+            if bytes.is_empty() {
+                self.unread.pop_front();
+            }
         }
         Poll::Ready(Ok(()))
     }
