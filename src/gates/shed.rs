@@ -65,7 +65,7 @@ pub struct ShedGate {
     priority: Option<PriorityGate>,
     deadline: Option<DeadlineGate>,
     /// The parts that decide at once and hold nothing, in the order of [`Stage`].
-    signals: Vec<(Stage, Arc<dyn erased::AnyGate>)>,
+    stateless: Vec<(Stage, Arc<dyn erased::AnyGate>)>,
     own: OwnGates,
     runtime: RuntimeDelayGate,
     /// It comes first, so that a wait for it does not count as the route's latency.
@@ -74,7 +74,8 @@ pub struct ShedGate {
     max_wait: Option<f64>,
 }
 
-/// The CPU gate comes last, because it spends a token on each request that it admits.
+/// The order of the parts that decide at once. The CPU gate comes last, because it spends a token
+/// on each request that it admits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Stage {
     SlowStart,
@@ -153,28 +154,28 @@ impl ShedLayer {
     /// Adds a slow-start ramp.
     #[track_caller]
     pub fn slow_start(self, layer: SlowStartLayer) -> Self {
-        self.signal::<SlowStartGate>(Stage::SlowStart, layer)
+        self.stateless_part::<SlowStartGate>(Stage::SlowStart, layer)
     }
 
     /// Adds a gate on memory or on your own gauge. You can add several.
     #[track_caller]
     pub fn gauge(self, layer: GaugeLayer) -> Self {
-        self.signal::<GaugeGate>(Stage::Gauge, layer)
+        self.stateless_part::<GaugeGate>(Stage::Gauge, layer)
     }
 
     /// Adds a CPU gate.
     #[cfg(feature = "sysinfo")]
     #[track_caller]
     pub fn cpu(self, layer: super::cpu::CpuLayer) -> Self {
-        self.signal(Stage::Cpu, layer)
+        self.stateless_part(Stage::Cpu, layer)
     }
 
     #[track_caller]
-    fn signal<G: Gate<Hold = ()>>(self, stage: Stage, layer: GateLayer<G>) -> Self {
+    fn stateless_part<G: Gate<Hold = ()>>(self, stage: Stage, layer: GateLayer<G>) -> Self {
         let part = Arc::new(layer.into_part());
         self.with_gate(|gate| {
-            gate.signals.push((stage, part));
-            gate.signals.sort_by_key(|signal| signal.0);
+            gate.stateless.push((stage, part));
+            gate.stateless.sort_by_key(|part| part.0);
         })
     }
 
@@ -244,8 +245,8 @@ impl Gate for ShedGate {
             if let Some(deadline) = &self.deadline {
                 pass!(deadline.stamp(arrival, &mut hold.deadline));
             }
-            for (_, signal) in &self.signals {
-                pass!(signal.check(arrival, &mut ()));
+            for (_, part) in &self.stateless {
+                pass!(part.check(arrival, &mut ()));
             }
             if hold.deadline.waits_for_first_poll(arrival) {
                 return Decision::Wait;
@@ -276,7 +277,7 @@ impl Gate for ShedGate {
     fn fork(&self) -> Self {
         Self {
             priority: self.priority.as_ref().map(Gate::fork),
-            signals: self.signals.iter().map(|(stage, signal)| (*stage, signal.fork())).collect(),
+            stateless: self.stateless.iter().map(|(stage, part)| (*stage, part.fork())).collect(),
             own: OwnGates(self.own.0.iter().map(|gate| gate.fork()).collect()),
             runtime: self.runtime.fork(),
             adaptive: self.adaptive.fork(),
@@ -295,8 +296,8 @@ impl Gate for ShedGate {
 
 impl ShedGate {
     fn parts(&self) -> impl Iterator<Item = &dyn Inspect> {
-        let signals = self.signals.iter().map(|signal| &*signal.1 as _);
-        signals
+        let stateless = self.stateless.iter().map(|part| &*part.1 as _);
+        stateless
             .chain(self.own.0.iter().map(|gate| &**gate as _))
             .chain(self.priority.iter().map(|gate| gate as _))
             .chain(self.fixed.iter().map(|gate| gate as _))

@@ -59,8 +59,8 @@ pub trait Gate: Clone + Send + Sync + 'static {
     #[inline]
     fn prepare(&self, _hold: &mut Self::Hold, _extensions: &mut Extensions) {}
 
-    /// A copy for a layer that a setter has made from a clone. Copy whatever [`apply`](Self::apply)
-    /// changes, so that the two layers can be set apart.
+    /// Like `clone`, but whatever [`apply`](Self::apply) changes is no longer shared. A setter that is
+    /// called on a clone of a layer uses it.
     fn fork(&self) -> Self {
         self.clone()
     }

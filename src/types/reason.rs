@@ -63,7 +63,8 @@ impl Reason {
             Self::DeadlineExceeded => 1,
             Self::CpuSaturation | Self::MemoryPressure | Self::LowPriority => 10,
             Self::QueueDepth | Self::SlowStart | Self::Custom(_) => 30,
-            _ => 5,
+            Self::ConcurrencyLimit | Self::QueueFull | Self::QueueTimeout => 5,
+            Self::NotReady | Self::RuntimeDelay | Self::Draining => 5,
         }
     }
 }

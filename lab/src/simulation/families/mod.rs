@@ -70,6 +70,7 @@ impl Draw {
         self.between(low as f64, high as f64 + 1.0) as usize
     }
 
+    /// From 0.2 to 0.9 of capacity.
     fn load(&mut self) -> f64 {
         0.2 + 0.7 * self.rng.f64()
     }

@@ -6,8 +6,9 @@ use std::ops::Range;
 
 /// "On time" is 200 ms, or this many service times if that is longer.
 const ON_TIME: f64 = 4.0;
-/// Clients wait this many times as long, and the scored part of a run lasts this many.
+/// How long clients wait, as a multiple of that.
 const TIMEOUT: f64 = 5.0;
+/// How long the scored part of a run lasts, as a multiple of that.
 const LENGTH: f64 = 50.0;
 
 pub struct Service {
@@ -15,14 +16,15 @@ pub struct Service {
     pub workload: Workload,
     /// The main routes, which together fill their resources.
     pub routes: Vec<Stream>,
-    /// The time for which the scene is set, and the length of what follows.
+    /// The length of the unscored warm-up, and of what follows.
     pub before: f64,
     pub length: f64,
     bottlenecks: usize,
 }
 
 impl Service {
-    /// One that can be drawn at `peak` times its capacity, with costs `slowdown` times its usual.
+    /// A random service, sized so that `peak` times its capacity fits in the draw's most requests, even
+    /// with costs `slowdown` times its usual.
     pub fn draw(draw: &mut Draw, peak: f64, slowdown: f64, kinds: &[Kind]) -> Self {
         let (kind, slots, rate, cost, on_time) = loop {
             let (kind, cost, rate) =
@@ -57,7 +59,7 @@ impl Service {
         let mut workload =
             Workload::new(vec![Resource::new(kind, slots); bottlenecks], [], before..before + length);
         (workload.on_time, workload.timeout) = (on_time, TIMEOUT * on_time);
-        // A bystander. Refusing any route helps when the runtime is what they share.
+        // A route on another dependency. There is none on a runtime, which every route shares.
         if kind != Kind::Runtime && draw.one_in(3) {
             let (rate, cost) = (rate * draw.between(0.02, 0.3), on_time / ON_TIME * draw.between(0.01, 1.0));
             workload.resources.push(Resource::wide());
@@ -80,7 +82,7 @@ impl Service {
         self
     }
 
-    /// Sets the scene at this load.
+    /// Sets the load during the warm-up.
     pub fn first(self, load: f64) -> Self {
         let span = 0.0..self.before;
         self.add(span, |route| route.times(load))
@@ -96,7 +98,7 @@ impl Service {
         self.add(span, stream)
     }
 
-    /// Does without the scene.
+    /// Does without the warm-up.
     pub fn cold(mut self) -> Self {
         (self.before, self.workload.scored) = (0.0, 0.0..self.length);
         self
