@@ -151,7 +151,7 @@ impl Stream {
         matches!(self.arrivals, Arrivals::Closed(_))
     }
 
-    /// The same requests, at a rate that goes from and to these multiples of its own.
+    /// The same requests, at a rate that goes from and to these multiples of its own over its span.
     pub fn ramp(&self, first: f64, last: f64) -> Self {
         let Arrivals::Open { from, to, group } = self.arrivals else {
             panic!("only random arrivals can be ramped")

@@ -103,7 +103,10 @@ impl Group {
         }
         let (name, more) =
             (self.name(), second.map_or(String::new(), |second| format!(" Mean {second}, % |")));
-        println!("| {name} | Runs | Pass at {}, % | Mean {figure} | Worst |{more}", mark * scale);
+        println!(
+            "| {name} | Runs | Runs that pass the mark of {}, % | Mean {figure} | Worst |{more}",
+            mark * scale
+        );
         println!("|---|--:|--:|--:|--:|{}", if second.is_some() { "--:|" } else { "" });
         for (class, rows) in classes {
             let passed = mean(rows.iter().map(|row| f64::from(u8::from(merit(row.figure) >= merit(mark)))));
@@ -115,9 +118,11 @@ impl Group {
         }
         println!();
         for row in rows.iter().take(WORST) {
-            let second = row.second.map_or(String::new(), |second| format!(" and {:.2}", 100.0 * second));
+            let named = second.zip(row.second);
+            let second =
+                named.map_or(String::new(), |(name, value)| format!("; {name}, %: {:.2}", 100.0 * value));
             println!(
-                "{} {}: {:.2}{second}. {}",
+                "{} {}: {figure}: {:.2}{second}. {}",
                 row.family,
                 row.seed,
                 scale * row.figure,
@@ -143,7 +148,7 @@ pub fn describe(workload: &Workload) -> String {
     let first =
         ours.max_by(|a, b| a.cost.mean().total_cmp(&b.cost.mean())).expect("the first resource is used");
     format!(
-        "{:?} of {} at {:.1}x, {:.4?} x {:.1} after {:.3} s, {} routes on {}, timeout {:.1} s",
+        "{:?} of {} at {:.1}x, {:.4?} slowed {:.1}x, after a wait of {:.3} s, {} routes on {} resources, timeout {:.1} s",
         resource.kind,
         condition.slots,
         work / condition.slots as f64,
