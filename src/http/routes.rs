@@ -122,7 +122,10 @@ impl Routes {
 
     /// Makes an entry, unless the table is full.
     pub(crate) fn enter(&self, key @ Unproven(hash): Unproven) -> RouteId {
-        self.has_grpc.fetch_or(key.is_grpc(), Relaxed);
+        // With a full table every request comes here, so they must not all write.
+        if key.is_grpc() && !self.has_grpc.load(Relaxed) {
+            self.has_grpc.store(true, Relaxed);
+        }
         let next = |entries: RouteId| Some(entries + 1).filter(|&id| usize::from(id) < PerRoute::<()>::LEN);
         if next(self.entries.load(Relaxed)).is_none() {
             return OTHER;
