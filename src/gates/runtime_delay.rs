@@ -2,7 +2,6 @@ use crate::limit::runtime::{Pacer, RuntimeDelayHold};
 use crate::limit::{Candidate, WaitChange};
 use crate::middleware::{Arrival, Gate, GateLayer, Hold};
 use crate::types::{Decision, Priority, Reason, Snapshot};
-use http::Version;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
@@ -55,7 +54,7 @@ impl RuntimeDelayGate {
         }
         // hyper calls for a whole batch of HTTP/2 streams at once, and then runs each in a task of
         // its own. Only there does the time that the others took show, so ask again from there.
-        if arrival.head().version > Version::HTTP_11 && !arrival.has_waited() && self.0.is_busy(now) {
+        if !arrival.head().is_http1() && !arrival.has_waited() && self.0.is_busy(now) {
             return Decision::Wait;
         }
         if !hold.has_begun() && (self.0.is_clear(now) || held_later(arrival)) {

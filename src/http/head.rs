@@ -37,6 +37,12 @@ impl<'a> Head<'a> {
         self.uri.path()
     }
 
+    /// Whether it has its connection to itself, unlike a stream of HTTP/2.
+    #[inline]
+    pub(crate) fn is_http1(&self) -> bool {
+        self.version <= Version::HTTP_11
+    }
+
     /// Each item of a header, however it is split over lines and commas, without padding.
     pub(crate) fn items(&self, name: &http::HeaderName) -> impl Iterator<Item = &'a [u8]> + use<'a> {
         let values = self.headers.get_all(name).into_iter();

@@ -92,7 +92,7 @@ impl Candidate for Arrival<'_> {
             route: self.route().id,
             deadline: deadline.and_then(|deadline| deadline.seconds_left()),
             max_wait: self.max_wait - waited,
-            is_stream: self.head.version > http::Version::HTTP_11,
+            is_stream: !self.head.is_http1(),
             ..self.tier.into()
         }
     }

@@ -6,7 +6,7 @@ use crate::law::RouteId;
 use crate::observe::{LAME_DUCK, Mode, Observer, Refused};
 use crate::types::{Decision, Priority, Reason};
 use crate::util::{Census, Local, Stripes};
-use http::{Request, Version};
+use http::Request;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use tower_service::Service;
@@ -63,7 +63,7 @@ impl<G: Gate> Core<G> {
                 self.observer.flags().any(LAME_DUCK) && self.common.probes.is_readiness(&Head::of(request));
             return if fails { Decision::Refuse(Reason::Draining) } else { Decision::Admit };
         }
-        state.is_http1 = request.version() <= Version::HTTP_11;
+        state.is_http1 = Head::of(request).is_http1();
         // Counted before the mode is read, so a request that a drain does not count is refused.
         state.in_flight = Some(self.observer.join());
         self.decide(request, state, false)

@@ -7,7 +7,7 @@ use crate::observe::Observer;
 use crate::types::Reason;
 use crate::util::Local;
 use http::header::{CONNECTION, HeaderValue};
-use http::{Request, Response, StatusCode, Version};
+use http::{Request, Response, StatusCode};
 use pin_project_lite::pin_project;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
@@ -42,7 +42,7 @@ pin_project! {
 impl<F, E, S, G: Gate, B: 'static> Phase<F, E, S, G, B> {
     pub(super) fn refused(core: &Local<Core<G>>, reason: Reason, request: Request<B>) -> Self {
         let head = Head::of(&request);
-        let is_http1 = head.version <= Version::HTTP_11;
+        let is_http1 = head.is_http1();
         let dialect = if reason == Reason::DeadlineExceeded {
             Dialect::for_deadline(&head)
         } else {

@@ -4,9 +4,10 @@
 //! that lay unread in a queue would fill it, and then the admitted requests could not get theirs.
 
 use super::{BoxBody, BoxError, Known, declared_length, is_open, wrap};
+use crate::http::Head;
 use crate::types::Priority;
 use bytes::Bytes;
-use http::{Request, Version, header::EXPECT};
+use http::{Request, header::EXPECT};
 use http_body::{Body, Frame, SizeHint};
 use http_body_util::BodyExt;
 use std::any::Any;
@@ -86,7 +87,7 @@ impl ReadAhead {
         request: &mut Request<B>,
         cx: &mut Context<'_>,
     ) -> bool {
-        if request.version() <= Version::HTTP_11 {
+        if Head::of(request).is_http1() {
             return true;
         }
         if self.read(request, cx).is_none() && self.share.is_none() {

@@ -4,7 +4,8 @@
 //! then gets a reset, often before it has read the refusal.
 
 use super::{Known, is_open};
-use http::{Request, Version, header::EXPECT};
+use crate::http::Head;
+use http::{Request, header::EXPECT};
 use http_body_util::BodyExt;
 use std::any::Any;
 use std::time::Duration;
@@ -15,7 +16,7 @@ const LONGEST: Duration = Duration::from_secs(10);
 
 pub(crate) fn discard<B: 'static>(request: Request<B>) {
     // HTTP/2 resets just the stream, and a client that awaits `100 Continue` has sent nothing.
-    if is_open(&request) && request.version() <= Version::HTTP_11 && !request.headers().contains_key(EXPECT) {
+    if is_open(&request) && Head::of(&request).is_http1() && !request.headers().contains_key(EXPECT) {
         let mut body = Some(request.into_body());
         for_known!(discard_as(&mut body));
     }

@@ -24,9 +24,10 @@ pub(crate) use ahead::ReadAhead;
 pub(crate) use discard::discard;
 pub(crate) use end::report_end;
 
+use crate::http::Head;
 use bytes::Bytes;
 use http::header::{CONTENT_LENGTH, TRAILER, TRANSFER_ENCODING};
-use http::{Method, Request, Version};
+use http::{Method, Request};
 use http_body::Body;
 use http_body_util::{BodyExt, Empty, Full, combinators::UnsyncBoxBody};
 use std::any::Any;
@@ -76,7 +77,7 @@ pub(crate) fn is_open<B: 'static>(request: &Request<B>) -> bool {
     for_known!(is_open(request.body())).unwrap_or_else(|| match declared_length(request) {
         _ if is_in_memory(request.body()) => false,
         Some(length) => length > 0,
-        None if request.version() <= Version::HTTP_11 => request.headers().contains_key(TRANSFER_ENCODING),
+        None if Head::of(request).is_http1() => request.headers().contains_key(TRANSFER_ENCODING),
         None => !matches!(*request.method(), Method::GET | Method::HEAD | Method::DELETE | Method::OPTIONS),
     })
 }
