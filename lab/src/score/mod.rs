@@ -1,5 +1,6 @@
 //! What became of each request, and the figures that follow from that. Times are in seconds.
 
+mod fairness;
 mod goodput;
 mod harm;
 mod outcome;
@@ -9,4 +10,5 @@ mod tests;
 
 pub use harm::Harm;
 pub use outcome::Outcome;
+pub(crate) use record::UNNAMED;
 pub use record::{Fate, Record};

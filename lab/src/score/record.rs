@@ -2,6 +2,9 @@
 
 use crate::workload::Request;
 
+/// The reason of a refusal that gave none.
+pub(crate) const UNNAMED: &str = "unnamed";
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fate {
     /// A 200, however late.
@@ -41,6 +44,6 @@ impl Record {
 
     /// Its latency less its own time.
     pub fn delay(&self) -> f64 {
-        self.latency() - self.request.lead - self.request.cost
+        self.latency() - self.request.lead - self.request.cost - self.request.reading
     }
 }

@@ -24,12 +24,14 @@ pub struct Backend {
     live: BTreeSet<usize>,
     waiting: VecDeque<(usize, f64)>,
     left: BTreeSet<usize>,
+    /// The jobs that got a slot since this was last emptied.
+    pub started: Vec<usize>,
 }
 
 impl Backend {
     pub fn new(kind: Kind, condition: Condition, guarded: bool) -> Self {
-        let (running, live, waiting, left) = Default::default();
-        Self { kind, condition, guarded, progress: 0.0, updated: 0.0, running, live, waiting, left }
+        let (running, live, waiting, left, started) = Default::default();
+        Self { kind, condition, guarded, progress: 0.0, updated: 0.0, running, live, waiting, left, started }
     }
 
     fn speed(&self) -> f64 {
@@ -47,6 +49,7 @@ impl Backend {
     fn start(&mut self, job: usize, cost: f64) {
         self.running.push(Reverse((ticks(self.progress + cost), job)));
         self.live.insert(job);
+        self.started.push(job);
     }
 
     fn fill(&mut self) {

@@ -5,8 +5,15 @@
 //! exactly. So the difference from the bare service is the layer's doing, request by request.
 
 mod backend;
+mod client;
+mod dependencies;
 mod engine;
 pub mod families;
+mod front;
+mod handler;
+mod sim;
+mod visit;
 mod world;
 
-pub use engine::{Front, run};
+pub use engine::run;
+pub use front::Front;

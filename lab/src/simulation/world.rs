@@ -1,11 +1,12 @@
 //! The clients and the dependencies: what happens next, and when.
 
-use super::backend::{Backend, ticks};
+use super::backend::ticks;
+use super::dependencies::Dependencies;
 use crate::score::{Fate, Record};
 use crate::workload::{Request, Source, Workload};
 use fastrand::Rng;
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BTreeMap, BinaryHeap};
 use tokio::{sync::oneshot, task::AbortHandle};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -16,14 +17,14 @@ pub enum Event {
     Resume(usize),
     Timeout(usize),
     Change(usize),
+    /// A visit has ended, and its visitor was told.
+    Finished,
 }
 
 pub struct Job {
     pub record: Record,
     pub task: Option<AbortHandle>,
-    resume: Option<oneshot::Sender<()>>,
     started: bool,
-    at_backend: bool,
 }
 
 pub struct World {
@@ -31,25 +32,29 @@ pub struct World {
     pub jobs: Vec<Job>,
     /// Requests that have not ended, and those of them whose handler has started.
     pub open: usize,
-    pub running: usize,
+    running: usize,
+    /// Handlers that are inside a bottleneck's wait.
+    pub at_bottlenecks: usize,
+    pub dependencies: Dependencies,
+    sleepers: BTreeMap<usize, oneshot::Sender<()>>,
     sources: Vec<Source>,
     events: BinaryHeap<Reverse<(u64, Event)>>,
-    backends: Vec<Backend>,
     pauses: Rng,
 }
 
 impl World {
     pub fn new(workload: &Workload, guarded: bool) -> Self {
         let (sources, pauses) = Source::all(workload);
-        let resources = workload.resources.iter();
         let mut world = Self {
             workload: workload.clone(),
             jobs: Vec::new(),
             open: 0,
             running: 0,
+            at_bottlenecks: 0,
+            dependencies: Dependencies::new(&workload.resources, guarded),
+            sleepers: BTreeMap::new(),
             sources,
             events: BinaryHeap::new(),
-            backends: resources.map(|it| Backend::new(it.kind, it.at(0.0), guarded)).collect(),
             pauses,
         };
         for (index, resource) in workload.resources.iter().enumerate() {
@@ -76,16 +81,15 @@ impl World {
 
     pub fn next_event(&self) -> Option<f64> {
         let scheduled = self.events.peek().map(|Reverse((at, _))| *at as f64 / 1e9);
-        self.backends.iter().filter_map(Backend::next_end).chain(scheduled).reduce(f64::min)
+        self.dependencies.next_end().into_iter().chain(scheduled).reduce(f64::min)
     }
 
     /// An event that is due, with the time at which it was.
     pub fn pop(&mut self, now: f64) -> Option<(f64, Event)> {
         // The clock is rounded to nanoseconds.
         let now = now + 2e-9;
-        if let Some(job) = self.backends.iter_mut().find_map(|backend| backend.pop(now)) {
-            self.jobs[job].at_backend = false;
-            return Some((now, Event::Resume(job)));
+        if self.dependencies.finish_one(now) {
+            return Some((now, Event::Finished));
         }
         self.events.peek().filter(|Reverse((at, _))| *at <= ticks(now))?;
         self.events.pop().map(|Reverse((at, event))| (at as f64 / 1e9, event))
@@ -105,24 +109,24 @@ impl World {
                 let request = self.jobs[job].record.request;
                 self.create(Request { due, attempt: request.attempt + 1, ..request });
             }
-            Event::Resume(job) => _ = self.jobs[job].resume.take().map(|resume| resume.send(())),
+            Event::Resume(job) => _ = self.sleepers.remove(&job).map(|resume| resume.send(())),
             Event::Timeout(job) => {
                 let Some(task) = self.jobs[job].task.take() else { return };
                 task.abort();
-                if self.jobs[job].at_backend {
-                    let resource = self.workload.streams[self.jobs[job].record.request.stream].resource;
-                    self.backends[resource].abandon(now, job);
-                }
+                self.dependencies.abandon(now, job);
                 self.end(due, job, Fate::TimedOut);
             }
-            Event::Change(index) => self.backends[index].change(now, self.workload.resources[index].at(due)),
+            Event::Change(index) => {
+                self.dependencies.change(now, index, self.workload.resources[index].at(due))
+            }
+            Event::Finished => {}
         }
     }
 
     fn create(&mut self, request: Request) {
         self.schedule(request.due + self.workload.patience(&request), Event::Timeout(self.jobs.len()));
         let record = Record { request, lag: 0.0, ended: request.due, fate: Fate::TimedOut };
-        self.jobs.push(Job { record, task: None, resume: None, started: false, at_backend: false });
+        self.jobs.push(Job { record, task: None, started: false });
         self.open += 1;
     }
 
@@ -133,24 +137,17 @@ impl World {
         self.jobs[job].record.request
     }
 
-    /// The handler waits until this time.
+    /// A job waits until this time.
     pub fn sleep(&mut self, job: usize, until: f64) -> oneshot::Receiver<()> {
         self.schedule(until, Event::Resume(job));
-        self.suspend(job)
-    }
-
-    /// The handler waits for its resource.
-    pub fn submit(&mut self, now: f64, job: usize) -> oneshot::Receiver<()> {
-        let Request { stream, cost, .. } = self.jobs[job].record.request;
-        self.jobs[job].at_backend = true;
-        self.backends[self.workload.streams[stream].resource].submit(now, job, cost);
-        self.suspend(job)
-    }
-
-    fn suspend(&mut self, job: usize) -> oneshot::Receiver<()> {
         let (resume, resumed) = oneshot::channel();
-        self.jobs[job].resume = Some(resume);
+        self.sleepers.insert(job, resume);
         resumed
+    }
+
+    /// Whether the library has requests in its hands, for which it may have set timers.
+    pub fn has_held(&self) -> bool {
+        self.open > self.running || self.at_bottlenecks > 0
     }
 
     pub fn end(&mut self, now: f64, job: usize, fate: Fate) {

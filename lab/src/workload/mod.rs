@@ -1,12 +1,16 @@
 //! Traffic as data, which the simulation and the socket driver both play. Times are in seconds.
 
+mod caller;
 mod phases;
+mod reply;
 mod resource;
 mod source;
 mod stream;
 mod time;
 mod transport;
 
+pub use caller::{Caller, TENANT_HEADER};
+pub use reply::{Pace, Reply};
 pub use resource::{Condition, Kind, Resource};
 pub use source::Request;
 pub(crate) use source::Source;
@@ -115,12 +119,19 @@ impl Workload {
 
     /// How long a request's caller waits for it.
     pub(crate) fn patience(&self, request: &Request) -> f64 {
-        self.streams[request.stream].patience.unwrap_or(self.timeout + request.lead + request.cost)
+        self.streams[request.stream]
+            .patience
+            .unwrap_or(self.timeout + request.lead + request.cost + request.reading)
     }
 
     /// How long a caller who was not served waits before it sends again.
     pub(crate) fn pause(&self, rng: &mut fastrand::Rng) -> f64 {
         self.on_time * rng.f64()
+    }
+
+    /// Whether any of its requests say who sent them.
+    pub fn has_callers(&self) -> bool {
+        self.streams.iter().any(|stream| stream.caller != Caller::Nobody)
     }
 
     pub fn routes(&self) -> usize {

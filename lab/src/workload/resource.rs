@@ -1,5 +1,6 @@
 //! What requests spend their time on.
 
+use super::Time;
 use std::ops::Range;
 
 /// How a dependency behaves when it is given more than it has slots for.
@@ -28,6 +29,9 @@ pub struct Condition {
     pub slowdown: f64,
     /// No job makes progress.
     pub stalled: bool,
+    /// What acquiring a slot takes when one is free, as for a ping or a connect. It is spent on that
+    /// slot, so it is no queue and adds to a request's cost.
+    pub acquire: Time,
 }
 
 #[derive(Clone, Debug)]
@@ -39,7 +43,8 @@ pub struct Resource {
 
 impl Resource {
     pub fn new(kind: Kind, slots: usize) -> Self {
-        Self { kind, conditions: vec![Condition { from: 0.0, slots, slowdown: 1.0, stalled: false }] }
+        let first = Condition { from: 0.0, slots, slowdown: 1.0, stalled: false, acquire: Time::NONE };
+        Self { kind, conditions: vec![first] }
     }
 
     pub fn wide() -> Self {
@@ -68,6 +73,15 @@ impl Resource {
 
     pub fn resize(&mut self, from: f64, slots: usize) {
         self.conditions.push(Condition { from, slots, ..self.at(from) });
+    }
+
+    pub fn slow_acquire(&mut self, from: f64, acquire: Time) {
+        self.conditions.push(Condition { from, acquire, ..self.at(from) });
+    }
+
+    /// Whether a handler waits to acquire it, and so has a wait that it could name.
+    pub fn is_acquired(&self) -> bool {
+        self.kind == Kind::Pool || self.conditions.iter().any(|condition| condition.acquire.mean() > 0.0)
     }
 
     pub fn stall(&mut self, during: Range<f64>) {

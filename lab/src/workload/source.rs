@@ -15,6 +15,12 @@ pub struct Request {
     /// Its time before the resource, and on it.
     pub lead: f64,
     pub cost: f64,
+    /// The part of its cost that is spent on acquiring the resource.
+    pub acquire: f64,
+    /// What its client spends between the chunks of its body.
+    pub reading: f64,
+    /// How long its event stream stays open.
+    pub lingers: f64,
 }
 
 /// An open stream, or one client of a closed one. It has its own random numbers, so that what it
@@ -64,18 +70,23 @@ impl Source {
     /// The requests that it sends at `due`: one, or a group.
     pub fn draw(&mut self, workload: &Workload, due: f64) -> impl Iterator<Item = Request> {
         let stream = &workload.streams[self.stream];
-        let slowdown = workload.resources[stream.resource].at(due).slowdown;
+        let condition = workload.resources[stream.resource].at(due);
         let group = if let Arrivals::Open { group, .. } = stream.arrivals { group } else { 1 };
         (0..group).map(move |_| {
             self.sent += 1;
+            let (lead, work) = (stream.lead.draw(&mut self.rng), stream.cost.draw(&mut self.rng));
+            let acquire = if work > 0.0 { condition.acquire.draw(&mut self.rng) } else { 0.0 };
             Request {
                 stream: self.stream,
                 source: self.index,
                 serial: self.sent,
                 attempt: 0,
                 due,
-                lead: stream.lead.draw(&mut self.rng),
-                cost: stream.cost.draw(&mut self.rng) * slowdown,
+                lead,
+                cost: acquire + work * condition.slowdown,
+                acquire,
+                reading: stream.wire.read_pause * stream.reply.chunks() as f64,
+                lingers: stream.reply.lingers().draw(&mut self.rng),
             }
         })
     }

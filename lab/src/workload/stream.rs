@@ -1,6 +1,6 @@
 //! Requests of one kind, and when they come.
 
-use super::{Protocol, Time, Wire};
+use super::{Caller, Protocol, Reply, Time, Wire};
 use std::ops::Range;
 use tower_shed::Priority;
 
@@ -23,17 +23,19 @@ impl Arrivals {
     }
 }
 
-/// Requests of one kind. Streams with one route cannot be told apart by the layer.
+/// Requests of one kind. Streams with one route and one caller cannot be told apart by the layer.
 #[derive(Clone, Debug)]
 pub struct Stream {
     pub route: usize,
     pub tier: Priority,
+    pub caller: Caller,
     pub span: Range<f64>,
     pub arrivals: Arrivals,
     /// A wait for something unlimited, before the time on the resource.
     pub lead: Time,
     pub resource: usize,
     pub cost: Time,
+    pub reply: Reply,
     /// The handler ends with a 500.
     pub fails: bool,
     /// Its clients leave after this long. By default that is the workload's timeout plus the
@@ -54,11 +56,13 @@ impl Stream {
         Self {
             route: 0,
             tier: Priority::Important,
+            caller: Caller::Nobody,
             span: 0.0..f64::INFINITY,
             arrivals: Arrivals::rate(rate),
             lead: Time::NONE,
             resource: 0,
             cost: Time::LogNormal(cost, 0.5),
+            reply: Reply::Whole,
             fails: false,
             patience: None,
             retries: 0,
@@ -111,6 +115,14 @@ impl Stream {
 
     pub fn tier(self, tier: Priority) -> Self {
         Self { tier, ..self }
+    }
+
+    pub fn caller(self, caller: Caller) -> Self {
+        Self { caller, ..self }
+    }
+
+    pub fn reply(self, reply: Reply) -> Self {
+        Self { reply, ..self }
     }
 
     pub fn patience(self, seconds: f64) -> Self {

@@ -1,4 +1,5 @@
-//! The parts of a workload that matter only on real sockets. The simulation ignores them.
+//! The parts of a workload that matter only on real sockets. The simulation ignores all but
+//! a reader's pauses.
 
 /// How a stream talks to the server.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

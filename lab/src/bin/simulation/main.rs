@@ -1,27 +1,34 @@
-//! Judges `ShedLayer::new()` on traffic drawn at random, in virtual time.
+//! Judges the layer on traffic drawn at random, in virtual time.
 
+mod fronts;
+mod groups;
 mod report;
 
+use fronts::Choice;
+use groups::{GROUPS, Group, Measure, Run};
 use lab::score::Outcome;
-use lab::simulation::families::{self, Draw, Family};
-use lab::simulation::{self, Front};
+use lab::simulation;
+use lab::simulation::families::{Draw, Family};
 use lab::workload::Workload;
 use lexopt::prelude::*;
 use rayon::prelude::*;
-use report::{Group, Row};
-use std::{error::Error, process::ExitCode};
+use report::Row;
+use std::{cell::OnceCell, error::Error, process::ExitCode};
 
 const USAGE: &str = "\
 usage: cargo run --release -p lab --features benchmarks --bin simulation -- [NAME]... [OPTION]...
 
-A NAME is a family of traffic, or one of the groups healthy, partly, mixed, overloads and returns.
+A NAME is a family of traffic, or one of the groups healthy, partly, mixed, overloads, returns,
+tenants, named and streamed.
 
   --first-seed N  the first seed of each family. The default is where the reporting seeds begin:
                   debug only on seeds below it
   --seeds N       how many seeds of each family
-  --oracle        judge the oracle, which is told the bottlenecks
-  --bare          judge the bare service
-  --series        print each workload, and its run slice by slice";
+  --series        print each workload, and its run slice by slice
+
+  --plain         ShedLayer::new(), which is the default
+  --oracle        the oracle, which is told the bottlenecks
+  --bare          the bare service";
 
 /// Nothing is tuned or debugged on seeds from here on.
 const REPORTING_SEEDS: u64 = 2_000_000;
@@ -34,7 +41,7 @@ fn main() -> ExitCode {
 
 fn run() -> Result<(), Box<dyn Error>> {
     let (mut names, mut first_seed, mut seeds, mut series) = (Vec::new(), REPORTING_SEEDS, None, false);
-    let mut front: fn() -> Front = Front::shed;
+    let mut choice = None;
     let mut parser = lexopt::Parser::from_env();
     while let Some(argument) = parser.next()? {
         match argument {
@@ -44,60 +51,53 @@ fn run() -> Result<(), Box<dyn Error>> {
             }
             Long("first-seed") => first_seed = parser.value()?.parse()?,
             Long("seeds") => seeds = Some(parser.value()?.parse()?),
-            Long("oracle") => front = || Front::Oracle,
-            Long("bare") => front = || Front::Bare,
             Long("series") => series = true,
+            Long(option) if Choice::of(option).is_some() => choice = Choice::of(option),
             Value(name) => names.push(name.string()?),
             _ => return Err(format!("{}\n\n{USAGE}", argument.unexpected()).into()),
         }
     }
-    let selects = |name: &String, group: Group, family: &Family| name == group.name() || name == family.0;
-    let all =
-        || Group::ALL.into_iter().flat_map(|group| group.families().into_iter().map(move |it| (group, it)));
+    let selects = |name: &String, group: &Group, family: &Family| name == group.name || name == family.0;
+    let all = || GROUPS.iter().flat_map(|group| (group.families)().into_iter().map(move |it| (group, it)));
     if let Some(name) = names.iter().find(|name| !all().any(|(group, family)| selects(name, group, &family)))
     {
         return Err(format!("nothing is called `{name}`\n\n{USAGE}").into());
     }
-    for group in Group::ALL {
-        let mut families = group.families();
+    for group in GROUPS {
+        let mut families = (group.families)();
         families.retain(|family| names.is_empty() || names.iter().any(|name| selects(name, group, family)));
-        let seeds = first_seed..first_seed + seeds.unwrap_or(group.seeds());
+        let seeds = first_seed..first_seed + seeds.unwrap_or(group.seeds);
         let runs: Vec<_> =
             families.into_iter().flat_map(|it| seeds.clone().map(move |seed| (it, seed))).collect();
-        let rows = runs.into_par_iter().map(|(family, seed)| judge(group, family, seed, front(), series));
-        group.print(&rows.collect::<Vec<_>>());
+        let choice = choice.unwrap_or(group.front);
+        let judged =
+            runs.into_par_iter().filter_map(|(family, seed)| judge(group, family, seed, choice, series));
+        let judged: Vec<_> = judged.collect();
+        for (index, measure) in group.measures.iter().enumerate() {
+            group.print(measure, judged.iter().filter_map(|rows| rows[index].as_ref()));
+        }
     }
     Ok(())
 }
 
-fn judge(group: Group, family: Family, seed: u64, front: Front, series: bool) -> Row {
+/// Plays one draw, and gives its row for each of the group's measures.
+fn judge(group: &Group, family: Family, seed: u64, choice: Choice, series: bool) -> Option<Vec<Option<Row>>> {
     let mut draw = Draw::new(family, seed, MOST_REQUESTS);
-    let (workload, bare) = match group {
-        Group::Healthy => {
-            let (workload, bare) = draw.healthy(family);
-            (workload, Some(bare))
-        }
-        _ => (draw.workload(family), None),
+    let (workload, bare) = if group.is_healthy {
+        let (workload, bare) = draw.healthy(family);
+        (workload, bare.into())
+    } else {
+        (draw.workload(family), OnceCell::new())
     };
-    let outcome = simulation::run(&workload, front);
-    let bare = || bare.unwrap_or_else(|| simulation::run(&workload, Front::Bare));
+    let run = Run { outcome: simulation::run(&workload, choice.front(&workload)?), bare };
     if series {
-        print_series(&workload, &outcome);
+        print_series(&workload, &run.outcome);
     }
-    let (figure, second) = match group {
-        Group::Healthy => {
-            let harm = outcome.harm(&bare());
-            (harm.lost, Some(harm.slowed))
-        }
-        Group::Partly => (outcome.kept(&bare()), None),
-        Group::Mixed => {
-            let (modest, scored) = (families::modest_routes(&workload), outcome.scored());
-            (outcome.goodput(), modest.into_iter().map(|route| scored.route(route).served()).reduce(f64::min))
-        }
-        Group::Overloads => (outcome.goodput(), None),
-        Group::Returns => ((outcome.last_refusal() - families::return_time(&workload)).max(0.0), None),
+    let row = |&Measure { figure: (_, read), second, .. }: &Measure| {
+        let (figure, second) = (read(&run)?, second.and_then(|(_, read)| read(&run)));
+        Some(Row { family: family.0, seed, workload: run.outcome.workload.clone(), figure, second })
     };
-    Row { family: family.0, seed, workload, figure, second }
+    Some(group.measures.iter().map(row).collect())
 }
 
 fn print_series(workload: &Workload, outcome: &Outcome) {

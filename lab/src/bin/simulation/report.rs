@@ -1,83 +1,28 @@
-//! What each group of families is judged by, and its table.
+//! The tables.
 
-use lab::simulation::families::{self, Family};
-use lab::workload::{Stream, Workload};
-use std::collections::BTreeMap;
+use crate::groups::{Group, Measure};
+use lab::workload::{Reply, Stream, Workload};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 /// So many of the worst runs are listed under a table.
 const WORST: usize = 12;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Group {
-    Healthy,
-    Partly,
-    Mixed,
-    Overloads,
-    Returns,
-}
-
-/// One run.
+/// One run, by one measure.
 pub struct Row {
     pub family: &'static str,
     pub seed: u64,
-    pub workload: Workload,
+    pub workload: Arc<Workload>,
     /// What it passes or fails by, and a figure beside that.
     pub figure: f64,
     pub second: Option<f64>,
 }
 
-/// How a group's figures are read.
-struct Measure {
-    figure: &'static str,
-    second: Option<&'static str>,
-    /// Multiplies a figure for printing.
-    scale: f64,
-    /// A run passes if its figure is on the better side of this.
-    mark: f64,
-    more_is_better: bool,
-}
-
 impl Group {
-    pub const ALL: [Self; 5] = [Self::Healthy, Self::Partly, Self::Mixed, Self::Overloads, Self::Returns];
-
-    pub fn name(self) -> &'static str {
-        ["healthy", "partly", "mixed", "overloads", "returns"][self as usize]
-    }
-
-    pub fn families(self) -> Vec<Family> {
-        match self {
-            Self::Healthy => families::healthy(),
-            Self::Partly => families::PARTLY.into(),
-            Self::Mixed => families::MIXED.into(),
-            Self::Overloads => families::OVERLOADS.into(),
-            Self::Returns => families::RETURNS.into(),
-        }
-    }
-
-    /// For each family, by default.
-    pub fn seeds(self) -> u64 {
-        if self == Self::Mixed { 200 } else { 50 }
-    }
-
-    fn measure(self) -> Measure {
-        let goodput =
-            Measure { figure: "goodput, %", second: None, scale: 100.0, mark: 0.85, more_is_better: true };
-        let less = Measure { more_is_better: false, ..goodput };
-        match self {
-            Self::Healthy => Measure { figure: "lost, %", second: Some("slowed"), mark: 0.001, ..less },
-            Self::Partly => Measure { figure: "on-time answers, % of bare", mark: 0.98, ..goodput },
-            Self::Mixed => Measure { second: Some("served, of the worst modest route"), ..goodput },
-            Self::Overloads => goodput,
-            Self::Returns => {
-                Measure { figure: "last refusal after the return, s", scale: 1.0, mark: 3.0, ..less }
-            }
-        }
-    }
-
     /// The lines of the table that a run counts in.
-    fn classes(self, row: &Row) -> Vec<String> {
+    fn classes(&self, row: &Row) -> Vec<String> {
         let mut classes = vec!["(all)".into(), row.family.into()];
-        if self == Self::Overloads {
+        if self.by_resource {
             let resource = &row.workload.resources[0];
             let is_large = resource.at(row.workload.scored.end).slots >= 4;
             classes.push(if is_large { "(4 slots or more)" } else { "(1 to 3 slots)" }.into());
@@ -86,11 +31,12 @@ impl Group {
         classes
     }
 
-    pub fn print(self, rows: &[Row]) {
-        let Measure { figure, second, scale, mark, more_is_better } = self.measure();
+    pub fn print<'a>(&self, measure: &Measure, rows: impl Iterator<Item = &'a Row>) {
+        let &Measure { figure: (figure, _), second, scale, mark, more_is_better } = measure;
+        let second = second.map(|(name, _)| name);
         let merit = |figure: f64| if more_is_better { figure } else { -figure };
         let slowed = |row: &Row| if more_is_better { 0.0 } else { row.second.unwrap_or(0.0) };
-        let mut rows: Vec<_> = rows.iter().collect();
+        let mut rows: Vec<_> = rows.collect();
         rows.sort_by(|a, b| {
             merit(a.figure).total_cmp(&merit(b.figure)).then(slowed(b).total_cmp(&slowed(a)))
         });
@@ -101,8 +47,7 @@ impl Group {
         if classes.is_empty() {
             return;
         }
-        let (name, more) =
-            (self.name(), second.map_or(String::new(), |second| format!(" Mean {second}, % |")));
+        let (name, more) = (self.name, second.map_or(String::new(), |second| format!(" Mean {second}, % |")));
         println!(
             "| {name} | Runs | Runs that pass the mark of {}, % | Mean {figure} | Worst |{more}",
             mark * scale
@@ -143,12 +88,14 @@ pub fn describe(workload: &Workload) -> String {
     let (resource, time) = (&workload.resources[0], workload.scored.start.midpoint(workload.scored.end));
     let (condition, ours) =
         (resource.at(time), workload.streams.iter().filter(|stream| stream.resource == 0));
-    let work = |stream: &Stream| stream.rate() * stream.cost.mean() * condition.slowdown;
+    let work = |stream: &Stream| {
+        stream.rate() * (stream.cost.mean() * condition.slowdown + condition.acquire.mean())
+    };
     let work: f64 = ours.clone().filter(|stream| stream.span.contains(&time)).map(work).sum();
     let first =
         ours.max_by(|a, b| a.cost.mean().total_cmp(&b.cost.mean())).expect("the first resource is used");
     format!(
-        "{:?} of {} at {:.1}x, {:.4?} slowed {:.1}x, after a wait of {:.3} s, {} routes on {} resources, timeout {:.1} s",
+        "{:?} of {} at {:.1}x, {:.4?} slowed {:.1}x, after a wait of {:.3} s, {} routes on {} resources, timeout {:.1} s{}",
         resource.kind,
         condition.slots,
         work / condition.slots as f64,
@@ -158,5 +105,19 @@ pub fn describe(workload: &Workload) -> String {
         workload.routes(),
         workload.resources.len(),
         workload.timeout,
+        extras(workload, condition.acquire.mean()),
     )
+}
+
+/// What only some families have.
+fn extras(workload: &Workload, acquire: f64) -> String {
+    let callers: BTreeSet<_> = workload.streams.iter().map(|stream| stream.caller).collect();
+    let reply =
+        workload.streams.iter().map(|stream| stream.reply).rfind(|reply| !matches!(reply, Reply::Whole));
+    let extras = [
+        workload.has_callers().then(|| format!(", {} callers", callers.len())),
+        (acquire > 0.0).then(|| format!(", acquire {acquire:.3} s")),
+        reply.map(|reply| format!(", {reply:.1?}")),
+    ];
+    extras.into_iter().flatten().collect()
 }

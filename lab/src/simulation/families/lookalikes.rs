@@ -24,21 +24,21 @@ pub const FAMILIES: &[Family] = &[
 ];
 
 /// The usual run, and when its change comes.
-const LENGTH: f64 = 40.0;
-const CHANGE: f64 = 10.0;
+pub(super) const LENGTH: f64 = 40.0;
+pub(super) const CHANGE: f64 = 10.0;
 /// The default patience is five seconds, so a backlog that is to be served in full stays below it.
 const LONGEST_BACKLOG: f64 = 3.0;
 
-fn quick(draw: &mut Draw) -> Stream {
+pub(super) fn quick(draw: &mut Draw) -> Stream {
     Stream::new(draw.between(20.0, 1000.0), draw.between(0.001, 0.1)).sigma(draw.sigma())
 }
 
-fn on_wide(streams: impl IntoIterator<Item = Stream>) -> Workload {
+pub(super) fn on_wide(streams: impl IntoIterator<Item = Stream>) -> Workload {
     Workload::new([Resource::wide()], streams, 0.0..LENGTH)
 }
 
 /// A bottleneck, and the stream that would fill it.
-fn bottleneck(draw: &mut Draw) -> (Resource, Stream) {
+pub(super) fn bottleneck(draw: &mut Draw) -> (Resource, Stream) {
     let (kind, slots, cost) =
         match draw.pick(&[Kind::Pool, Kind::Pool, Kind::Workers, Kind::Shared, Kind::Runtime]) {
             Kind::Runtime => (Kind::Runtime, 1, draw.between(0.001, 0.02)),

@@ -1,13 +1,21 @@
 //! Kinds of traffic, each drawn at random from a seed.
 
+mod acquires;
+mod bodies;
 mod healthy;
 mod lookalikes;
+mod named;
 mod overload;
 mod partly;
 mod service;
+mod streamed;
+mod tenants;
 
+pub use named::{HITS, NAMED};
 pub use overload::{MIXED, OVERLOADS, RETURNS, modest_routes, return_time};
 pub use partly::PARTLY;
+pub use streamed::STREAMED;
+pub use tenants::{FLOOD, QUIET, TENANTS};
 
 use super::{Front, run};
 use crate::score::Outcome;
@@ -19,7 +27,7 @@ pub type Family = (&'static str, fn(&mut Draw) -> Workload);
 
 /// The bare service answers every request of these.
 pub fn healthy() -> Vec<Family> {
-    [healthy::FAMILIES, lookalikes::FAMILIES].concat()
+    [healthy::FAMILIES, lookalikes::FAMILIES, acquires::FAMILIES, bodies::FAMILIES].concat()
 }
 
 /// The random numbers for one workload.
@@ -59,6 +67,11 @@ impl Draw {
                 return (workload, bare);
             }
         }
+    }
+
+    /// Draws again until the result is wanted.
+    fn until<T>(&mut self, make: impl Fn(&mut Self) -> T, wanted: impl Fn(&T) -> bool) -> T {
+        std::iter::repeat_with(|| make(self)).find(wanted).expect("the draws never end")
     }
 
     /// Evenly spread on a log scale.

@@ -6,9 +6,9 @@ use crate::workload::{Kind, Resource, Stream, Time, Workload};
 
 /// From 1.2 to 10 times capacity, on a service of any size.
 pub const OVERLOADS: &[Family] = &[
-    ("surge", |draw| shaped(draw, |service, calm, peak| service.first(calm).then(peak))),
+    ("surge", surge),
     ("slow-ramp", |draw| shaped(draw, ramp)),
-    ("cold-surge", |draw| shaped(draw, |service, _, peak| service.cold().then(peak))),
+    ("cold-surge", cold_surge),
     ("passing-surge", |draw| shaped(draw, passing)),
     ("after-a-hang", |draw| shaped(draw, after_a_hang)),
     ("with-errors", |draw| shaped(draw, with_errors)),
@@ -42,27 +42,35 @@ pub const RETURNS: &[Family] = &[
 const KINDS: [Kind; 5] = [Kind::Pool, Kind::Pool, Kind::Workers, Kind::Shared, Kind::Runtime];
 
 /// A load below capacity, and one above it.
-fn loads(draw: &mut Draw) -> (f64, f64) {
+pub(super) fn loads(draw: &mut Draw) -> (f64, f64) {
     (draw.between(0.2, 0.8), draw.between(1.2, 10.0))
 }
 
-fn shaped(draw: &mut Draw, shape: impl FnOnce(Service, f64, f64) -> Service) -> Workload {
+pub(super) fn shaped(draw: &mut Draw, shape: impl FnOnce(Service, f64, f64) -> Service) -> Workload {
     let (calm, peak) = loads(draw);
     shape(Service::draw(draw, peak, 1.0, &KINDS), calm, peak).workload
 }
 
-fn ramp(mut service: Service, calm: f64, peak: f64) -> Service {
+pub(super) fn surge(draw: &mut Draw) -> Workload {
+    shaped(draw, |service, calm, peak| service.first(calm).then(peak))
+}
+
+pub(super) fn cold_surge(draw: &mut Draw) -> Workload {
+    shaped(draw, |service, _, peak| service.cold().then(peak))
+}
+
+pub(super) fn ramp(mut service: Service, calm: f64, peak: f64) -> Service {
     service.workload.scored.end += service.length;
     service.first(calm).then_with(|route| route.ramp(calm, peak))
 }
 
-fn passing(mut service: Service, calm: f64, peak: f64) -> Service {
+pub(super) fn passing(mut service: Service, calm: f64, peak: f64) -> Service {
     let surge = service.workload.scored.clone();
     service.workload.scored.end += service.length / 2.0;
     service.first(calm).add(surge.end..f64::INFINITY, |it| it.times(calm)).add(surge, |it| it.times(peak))
 }
 
-fn after_a_hang(service: Service, calm: f64, peak: f64) -> Service {
+pub(super) fn after_a_hang(service: Service, calm: f64, peak: f64) -> Service {
     let (hang, lead) =
         (service.before..2.0 * service.before, Time::LogNormal(0.8 * service.workload.timeout, 0.0));
     let mut service = service
@@ -72,20 +80,19 @@ fn after_a_hang(service: Service, calm: f64, peak: f64) -> Service {
     service.then(peak)
 }
 
-fn with_errors(service: Service, calm: f64, peak: f64) -> Service {
+pub(super) fn with_errors(service: Service, calm: f64, peak: f64) -> Service {
     service.first(calm).then(peak).then_with(|route| instant(route.times(peak)).failing())
 }
 
-fn retries(service: Service, calm: f64, peak: f64) -> Service {
+pub(super) fn retries(service: Service, calm: f64, peak: f64) -> Service {
     service.first(calm).then_with(|route| Stream { retries: 2, ..route.times(peak) })
 }
 
 /// A closed loop that gathers, in ten waves, until each client would wait longer than its timeout.
-fn crowd(draw: &mut Draw) -> Workload {
+pub(super) fn crowd(draw: &mut Draw) -> Workload {
     let (timeouts, gathering) = (draw.between(1.2, 3.0), draw.between(0.1, 2.0));
     shaped(draw, |service, calm, _| {
-        let (capacity, timeout) =
-            (service.routes.iter().map(Stream::rate).sum::<f64>(), service.workload.timeout);
+        let (capacity, timeout) = (service.capacity(), service.workload.timeout);
         (0..10).fold(service.first(calm), |service, wave| {
             let from = service.before + f64::from(wave) / 10.0 * gathering * timeout;
             service.closed(from, (capacity * timeout * timeouts / 10.0).ceil() as usize)
@@ -93,7 +100,7 @@ fn crowd(draw: &mut Draw) -> Workload {
     })
 }
 
-fn brownout(draw: &mut Draw) -> Workload {
+pub(super) fn brownout(draw: &mut Draw) -> Workload {
     let (calm, peak) = loads(draw);
     let mut service = Service::draw(draw, calm, peak / calm, &KINDS).first(calm).then(calm);
     let at = service.before;
@@ -101,7 +108,7 @@ fn brownout(draw: &mut Draw) -> Workload {
     service.workload
 }
 
-fn shrink(draw: &mut Draw) -> Workload {
+pub(super) fn shrink(draw: &mut Draw) -> Workload {
     let (calm, peak) = loads(draw);
     let mut service = Service::draw(draw, calm, 1.0, &KINDS).first(calm).then(calm);
     let (at, slots) = (service.before, service.slots() as f64 * calm / peak);

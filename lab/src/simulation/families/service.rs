@@ -1,7 +1,7 @@
 //! A service of any size and speed, for the families that differ only in the shape of their load.
 
 use super::Draw;
-use crate::workload::{Arrivals, Kind, Resource, Stream, Time, Workload};
+use crate::workload::{Arrivals, Kind, Reply, Resource, Stream, Time, Workload};
 use std::ops::Range;
 
 /// "On time" is 200 ms, or this many service times if that is longer.
@@ -76,6 +76,50 @@ impl Service {
         self.workload.resources[0].at(0.0).slots
     }
 
+    /// The requests a second that fill it.
+    pub fn capacity(&self) -> f64 {
+        self.routes.iter().map(Stream::rate).sum()
+    }
+
+    /// Keeps only the first bottleneck and the time that is spent on it, so that a fixed limit fits.
+    pub fn plain(mut self) -> Self {
+        self.routes.retain(|route| route.resource == 0);
+        self.routes.iter_mut().for_each(|route| route.lead = Time::NONE);
+        self.workload.streams.clear();
+        self.workload.resources.truncate(1);
+        Self { bottlenecks: 1, ..self }
+    }
+
+    pub fn reply(mut self, reply: Reply) -> Self {
+        self.routes.iter_mut().for_each(|route| route.reply = reply);
+        self
+    }
+
+    /// Allows for this much more time on a slot in each request: the main routes still just fill their
+    /// resources, and the run and its callers' patience grow to match. It comes before any load is added.
+    pub fn with_room_for(mut self, extra: f64) -> Self {
+        let slots = self.slots() as f64;
+        for resource in 0..self.bottlenecks {
+            let ours = |route: &Stream| route.resource == resource;
+            let rate: f64 = self.routes.iter().filter(|route| ours(route)).map(Stream::rate).sum();
+            for route in self.routes.iter_mut().filter(|route| ours(route)) {
+                *route = route.times(slots / (slots + rate * extra));
+            }
+        }
+        let dearest = self.routes.iter().map(|route| route.cost.mean()).fold(0.0, f64::max);
+        let factor = (ON_TIME * (dearest + extra) / self.workload.on_time).max(1.0);
+        self.workload.on_time *= factor;
+        self.workload.timeout *= factor;
+        let workload = self.workload.scaled(factor);
+        Self { workload, before: factor * self.before, length: factor * self.length, ..self }
+    }
+
+    /// From this time on, that is what it takes to acquire a free slot.
+    pub fn slow_acquire(mut self, from: f64, acquire: Time) -> Self {
+        self.bottlenecks().iter_mut().for_each(|resource| resource.slow_acquire(from, acquire));
+        self
+    }
+
     /// Adds a stream made from each of the main routes.
     pub fn add(mut self, span: Range<f64>, stream: impl Fn(&Stream) -> Stream) -> Self {
         self.workload.streams.extend(self.routes.iter().map(|route| stream(route).during(span.clone())));
@@ -102,6 +146,11 @@ impl Service {
     pub fn cold(mut self) -> Self {
         (self.before, self.workload.scored) = (0.0, 0.0..self.length);
         self
+    }
+
+    /// A warm-up at this load, or in one draw of three none.
+    pub fn warm_or_cold(self, draw: &mut Draw, load: f64) -> Self {
+        if draw.one_in(3) { self.cold() } else { self.first(load) }
     }
 
     /// Shares this many clients of a closed loop among the routes, from this time on.

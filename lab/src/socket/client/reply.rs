@@ -1,5 +1,7 @@
 //! An answer, from either protocol.
 
+use crate::score::UNNAMED;
+
 pub(super) enum Reply {
     Served,
     Refused {
@@ -16,7 +18,7 @@ impl Reply {
         match status {
             200 => Self::Served,
             503 => {
-                let (mut reason, mut headers) = ("unnamed", String::with_capacity(256));
+                let (mut reason, mut headers) = (UNNAMED, String::with_capacity(256));
                 for (name, value) in fields {
                     let value = str::from_utf8(value).unwrap_or_default();
                     headers.extend([name, ": ", value, "\n"]);

@@ -1,0 +1,72 @@
+//! What the engine, the clients and the handlers of a run share.
+
+use super::backend::ticks;
+use super::front::Front;
+use super::world::World;
+use crate::workload::{Request, Stream, Workload};
+use std::pin::pin;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard};
+use std::task::{Context, Waker};
+use std::time::Duration;
+use tokio::time::Instant;
+
+pub struct Sim {
+    pub workload: Workload,
+    pub oracle: bool,
+    /// It grows whenever anything happens.
+    pub polls: AtomicU64,
+    /// When the background task next runs, in nanoseconds.
+    pub background_at: AtomicU64,
+    began: Instant,
+    world: Mutex<World>,
+}
+
+/// Moves the paused clock without yielding, as a handler that computes would.
+pub fn burn(seconds: f64) {
+    let advance = pin!(tokio::time::advance(Duration::from_nanos(ticks(seconds))));
+    let _ = advance.poll(&mut Context::from_waker(Waker::noop()));
+}
+
+impl Sim {
+    pub fn new(workload: &Workload, front: &Front) -> Self {
+        let oracle = matches!(front, Front::Oracle);
+        Self {
+            workload: workload.clone(),
+            oracle,
+            polls: 0.into(),
+            background_at: 0.into(),
+            began: Instant::now(),
+            world: World::new(workload, oracle).into(),
+        }
+    }
+
+    pub fn now(&self) -> f64 {
+        self.began.elapsed().as_secs_f64()
+    }
+
+    pub fn world(&self) -> MutexGuard<'_, World> {
+        self.world.lock().unwrap()
+    }
+
+    pub fn stream(&self, request: &Request) -> &Stream {
+        &self.workload.streams[request.stream]
+    }
+
+    pub async fn sleep(&self, job: usize, seconds: f64) {
+        if seconds > 0.0 {
+            let slept = self.world().sleep(job, self.now() + seconds);
+            let _ = slept.await;
+        }
+    }
+
+    /// Counts each poll of a future as progress.
+    pub async fn counted<F: Future>(&self, future: F) -> F::Output {
+        let mut future = pin!(future);
+        let counted = std::future::poll_fn(|cx| {
+            self.polls.fetch_add(1, Relaxed);
+            future.as_mut().poll(cx)
+        });
+        counted.await
+    }
+}
