@@ -7,6 +7,8 @@
 
 #[path = "../src/limit/class.rs"]
 mod class;
+#[path = "../src/limit/fair.rs"]
+mod fair;
 #[path = "../src/law/mod.rs"]
 mod law;
 #[path = "../src/limit/line.rs"]
@@ -87,7 +89,7 @@ impl Model {
     }
 
     fn join(&self) -> usize {
-        self.slots.enqueue(self.rules, TIER.into()).expect("only a self-sizing queue turns newcomers away")
+        self.slots.enqueue(self.rules, TIER.into()).expect("only a self-sizing queue turns newcomers away").0
     }
 
     /// There is no timer, so only a wake-up ends the wait.
@@ -261,7 +263,7 @@ fn the_end_of_a_trial_against_release() {
 fn sparing_a_waiter_against_release() {
     check(1, 1, |model| {
         model.occupy();
-        let key = model.slots.enqueue(Rules::SELF_SIZING, TIER.into()).unwrap();
+        let key = model.slots.enqueue(Rules::SELF_SIZING, TIER.into()).unwrap().0;
         let holder = model.spawn(Model::vacate);
         SECONDS.store(MAX_WAIT, Relaxed);
         assert_eq!(model.wait(key), Ok(()), "the backlog is within its patience");
@@ -274,7 +276,9 @@ fn sparing_a_waiter_against_release() {
 fn a_full_queue_on_trial_refuses_only_once_callers_are_leaving() {
     check(1, 1, |model| {
         model.slots.steer(Steering { limit: 1, capacity: 1.0, trial_until: Some(f64::INFINITY) });
-        model.slots.learn(0, 1.0);
+        let (first, charge) = model.slots.enqueue(model.rules, TIER.into()).unwrap();
+        model.slots.learn(charge, 1.0);
+        model.slots.cancel(first);
         model.occupy();
         let (spared, leaving) = (model.join(), model.join());
         assert_eq!(model.wait(spared), Ok(()));

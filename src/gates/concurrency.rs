@@ -1,7 +1,10 @@
+use crate::http::Head;
 use crate::limit::{Acquire, Candidate, Limiter, Permit, Queue, WaitChange};
 use crate::middleware::{Arrival, Ending, Gate, GateLayer, Hold};
 use crate::types::{Decision, Reason, Setting, Snapshot};
+use crate::util::opaque_debug;
 use http::Extensions;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 
 /// Limits how many requests are in flight, to a number that you give. [`adaptive`](Self::adaptive) finds
@@ -23,12 +26,17 @@ use std::task::{Context, Poll};
 pub type ConcurrencyLayer = GateLayer<ConcurrencyGate>;
 
 /// The gate of [`ConcurrencyLayer`].
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct ConcurrencyGate {
     limiter: Limiter,
+    cost: Option<Arc<Cost>>,
     release_at_head: bool,
     share_slot: bool,
 }
+
+type Cost = dyn Fn(&Head<'_>) -> usize + Send + Sync;
+
+opaque_debug!(ConcurrencyGate);
 
 impl ConcurrencyLayer {
     /// At most `limit` requests at a time, each until its response body ends. The next is refused
@@ -56,6 +64,24 @@ impl ConcurrencyLayer {
     pub fn reserve_for_critical(self, share: f64) -> Self {
         let limiter = self.gate_ref().limiter.clone().reserve_for_critical(share);
         self.with_gate(|gate| gate.limiter = limiter)
+    }
+
+    /// Has each request take this much of the limit, and at least 1.
+    ///
+    /// One that costs more than its tier may ever fill is refused at once with `too_large`: a 413, or
+    /// RESOURCE_EXHAUSTED for gRPC.
+    ///
+    /// ```
+    /// use tower_shed::{ConcurrencyLayer, Queue};
+    ///
+    /// // 512 MiB of uploads at a time. One that does not declare its length counts as the most that the
+    /// // service would read.
+    /// let layer = ConcurrencyLayer::new(512 << 20)
+    ///     .cost(|head| head.content_length().unwrap_or(2 << 20))
+    ///     .queue(Queue::new(100));
+    /// ```
+    pub fn cost(self, cost: impl Fn(&Head<'_>) -> usize + Send + Sync + 'static) -> Self {
+        self.with_gate(|gate| gate.cost = Some(Arc::new(cost)))
     }
 
     /// Returns the slot with the response head, so that streaming bodies do not count.
@@ -86,7 +112,7 @@ impl ConcurrencyLayer {
 /// A fixed limit that requests share with other holders of the limiter.
 impl From<Limiter> for ConcurrencyLayer {
     fn from(limiter: Limiter) -> Self {
-        Self::from_gate(ConcurrencyGate { limiter, release_at_head: false, share_slot: false })
+        Self::from_gate(ConcurrencyGate { limiter, cost: None, release_at_head: false, share_slot: false })
     }
 }
 
@@ -100,14 +126,17 @@ pub struct ConcurrencyHold {
 impl ConcurrencyGate {
     /// Requests past the limit run without a slot, so the counter moves as it would in earnest.
     #[cold]
-    fn observe(&self, arrival: &mut Arrival<'_>, acquire: &mut Acquire) -> Decision {
-        if let Some(permit) = self.limiter.try_acquire_as(arrival.tier(), 1) {
+    fn observe(&self, arrival: &mut Arrival<'_>, acquire: &mut Acquire, size: usize) -> Decision {
+        if let Some(permit) = self.limiter.try_acquire_as(arrival.tier(), size) {
             *acquire = Acquire::Held(permit);
             return Decision::Admit;
         }
+        // How many like it could run at once.
+        let running = self.limiter.limit() / size;
         match self.limiter.room() {
+            _ if self.limiter.is_too_large(arrival.tier(), size) => Decision::Refuse(Reason::TooLarge),
             0 => Decision::Refuse(Reason::ConcurrencyLimit),
-            room if arrival.observer().locals() > self.limiter.limit().saturating_add(room) => {
+            room if arrival.observer().locals() > running.saturating_add(room) => {
                 Decision::Refuse(Reason::QueueFull)
             }
             _ => {
@@ -131,10 +160,11 @@ impl Gate for ConcurrencyGate {
 
     #[inline(always)]
     fn check(&self, arrival: &mut Arrival<'_>, hold: &mut ConcurrencyHold) -> Decision {
+        let size = self.cost.as_ref().map_or(1, |cost| cost(arrival.head()).max(1));
         if arrival.is_observed_only() {
-            return self.observe(arrival, &mut hold.acquire);
+            return self.observe(arrival, &mut hold.acquire, size);
         }
-        hold.acquire.advance(&self.limiter, (arrival.tier(), 1), || arrival.class())
+        hold.acquire.advance(&self.limiter, (arrival.tier(), size), || arrival.class())
     }
 
     #[inline]
@@ -147,7 +177,10 @@ impl Gate for ConcurrencyGate {
 
     fn report(&self, snapshot: &mut Snapshot) {
         snapshot.limit = Some(self.limiter.limit());
-        snapshot.in_flight = self.limiter.in_flight();
+        match self.cost {
+            Some(_) => snapshot.cost_in_flight = Some(self.limiter.in_flight()),
+            None => snapshot.in_flight = self.limiter.in_flight(),
+        }
         self.limiter.report_queue(snapshot);
     }
 

@@ -1,3 +1,4 @@
+use http::header::CONTENT_LENGTH;
 use http::{Extensions, HeaderMap, Method, Request, Uri, Version};
 
 /// A request without its body.
@@ -35,6 +36,14 @@ impl<'a> Head<'a> {
             return original.0.path();
         }
         self.uri.path()
+    }
+
+    /// The length that the request declares for its body. A chunked upload declares none.
+    pub fn content_length(&self) -> Option<usize> {
+        let digits = self.items(&CONTENT_LENGTH).next().filter(|item| !item.is_empty())?;
+        digits.iter().try_fold(0_usize, |length, &digit| {
+            Some(length.saturating_mul(10).saturating_add(char::from(digit).to_digit(10)? as usize))
+        })
     }
 
     /// Whether it has its connection to itself, unlike a stream of HTTP/2.

@@ -1,5 +1,6 @@
 //! What can be read from a request, and how a caller is answered.
 
+mod callers;
 mod deadline;
 pub(crate) mod deadline_headers;
 mod degraded;
@@ -12,6 +13,7 @@ mod routes;
 mod spelling;
 pub(crate) mod upload;
 
+pub(crate) use callers::{Callers, Weight};
 pub use deadline::Deadline;
 pub(crate) use deadline::{Arrived, BodyDeadline};
 pub use degraded::Degraded;

@@ -113,7 +113,7 @@ impl Refusals {
     /// Builds the whole HTTP response, status included, from the reason and the `Retry-After`.
     ///
     /// The three standard headers are added where it lacks them. gRPC replies are not affected, and
-    /// nor is a Connect caller's `deadline_exceeded`.
+    /// nor is `too_large` or a Connect caller's `deadline_exceeded`.
     pub fn respond_with<B: Into<Bytes>>(
         mut self,
         respond: impl Fn(Reason, Duration) -> Response<B> + Send + Sync + 'static,
@@ -145,7 +145,8 @@ impl Refusals {
     }
 
     pub(crate) fn render(&self, reason: Reason, dialect: Dialect) -> Response<Bytes> {
-        let wait = self.jittered(self.retry_after.unwrap_or(reason.retry_after()));
+        let Some(usual) = reason.retry_after() else { return Self::too_large(dialect) };
+        let wait = self.jittered(self.retry_after.unwrap_or(usual));
         let expired = reason == Reason::DeadlineExceeded;
         let mut response = match (dialect, &self.respond) {
             (Dialect::Http, _) if self.optional_no_content && reason == Reason::LowPriority => {
@@ -165,14 +166,30 @@ impl Refusals {
         };
         let headers = response.headers_mut();
         headers.entry(RETRY_AFTER).or_insert(wait.into());
-        headers.entry(REASON).or_insert(HeaderValue::from_static(reason.as_str()));
-        headers.entry(CACHE_CONTROL).or_insert(NO_STORE);
         if expired {
             headers.insert(EXPIRED, TRUE);
         }
-        response.extensions_mut().insert(reason);
-        response
+        with_reason(response, reason)
     }
+
+    /// It is not an overload, so nothing in it invites a retry.
+    fn too_large(dialect: Dialect) -> Response<Bytes> {
+        let reason = Reason::TooLarge;
+        let response = match dialect {
+            Dialect::Grpc(content_type) => {
+                grpc::trailers_only(content_type, grpc::RESOURCE_EXHAUSTED, reason.as_str())
+            }
+            _ => empty(StatusCode::PAYLOAD_TOO_LARGE),
+        };
+        with_reason(response, reason)
+    }
+}
+
+fn with_reason(mut response: Response<Bytes>, reason: Reason) -> Response<Bytes> {
+    response.headers_mut().entry(REASON).or_insert(HeaderValue::from_static(reason.as_str()));
+    response.headers_mut().entry(CACHE_CONTROL).or_insert(NO_STORE);
+    response.extensions_mut().insert(reason);
+    response
 }
 
 /// The reply to a request whose deadline passed while it ran. It may have had effects, so this is

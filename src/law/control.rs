@@ -21,6 +21,8 @@ const LOOK_EVERY: f64 = 1.0;
 const FEW: f64 = 4.0;
 /// The recent latency is a mean over about this many answers.
 const LATENCIES: f64 = 8.0;
+/// At least this share of a latency is the request's own time.
+const OWN_SHARE: f64 = 0.1;
 
 /// A request that the limit has let in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -106,6 +108,12 @@ impl Control {
     /// What a request of this route is charged in the queue, if it is covered.
     pub(crate) fn cost(&self, route: RouteId) -> Option<f64> {
         self.knee.meter.cost_of(route)
+    }
+
+    /// A latency without the queue inside the bottleneck, once that queue is short:
+    /// `max(latency - delay, OWN_SHARE * latency)`.
+    pub(crate) fn own_time(&self, latency: f64) -> Option<f64> {
+        self.trial.is_none().then(|| (latency - self.knee.meter.delay.max(0.0)).max(OWN_SHARE * latency))
     }
 
     /// While it is still finding out which routes share its bottleneck, how long they queue there.

@@ -1,7 +1,8 @@
 //! One request's way to a slot: straight in, or through the queue.
 
+use super::queue::Charge;
 use super::slots::{Progress, Slots};
-use super::{Class, Limiter, Permit, WaitChange};
+use super::{Bill, Class, Limiter, Permit, WaitChange};
 use crate::types::{Decision, Priority, Reason};
 use crate::util::{Local, clock};
 use std::pin::Pin;
@@ -21,6 +22,7 @@ pub(crate) enum Acquire {
 pub(crate) struct Queued {
     slots: Local<Slots>,
     class: Class,
+    charge: Charge,
     /// Its key in the queue, until the wait ends.
     key: Option<usize>,
     refused: Option<Reason>,
@@ -28,25 +30,26 @@ pub(crate) struct Queued {
 }
 
 impl Acquire {
-    /// Asks for `weight` slots. After [`Decision::Wait`], finish `poll_wait` and ask again. The rest
+    /// Asks for `size` slots. After [`Decision::Wait`], finish `poll_wait` and ask again. The rest
     /// of the `class` is needed only for a wait.
     #[inline(always)]
     pub(crate) fn advance(
         &mut self,
         limiter: &Limiter,
-        (tier, weight): (Priority, u32),
+        (tier, size): (Priority, usize),
         class: impl FnOnce() -> Class,
     ) -> Decision {
         if let Self::None = self
-            && let Some(permit) = limiter.try_acquire_as(tier, weight)
+            && let Some(permit) = limiter.try_acquire_as(tier, size)
         {
             *self = Self::Held(permit);
             return Decision::Admit;
         }
         match self.decision() {
             Some(decision) => decision,
+            None if limiter.is_too_large(tier, size) => Decision::Refuse(Reason::TooLarge),
             None if limiter.room() == 0 => Decision::Refuse(Reason::ConcurrencyLimit),
-            None => self.enqueue(limiter, Class { tier, weight, ..class() }),
+            None => self.enqueue(limiter, Class { tier, size, ..class() }),
         }
     }
 
@@ -62,11 +65,12 @@ impl Acquire {
     #[cold]
     fn enqueue(&mut self, limiter: &Limiter, class: Class) -> Decision {
         match limiter.0.enqueue(limiter.1, class) {
-            Ok(key) => {
+            Ok((key, charge)) => {
                 let slots = limiter.0.local();
                 *self = Self::Queued(Box::new(Queued {
                     slots,
                     class,
+                    charge,
                     key: Some(key),
                     refused: None,
                     timer: None,
@@ -85,7 +89,8 @@ impl Acquire {
                 Progress::Done(verdict) => {
                     (queued.key, queued.refused) = (None, verdict.err());
                     if verdict.is_ok() {
-                        *self = Self::Held(Permit::granted(queued.slots.clone(), &queued.class));
+                        *self =
+                            Self::Held(Permit::granted(queued.slots.clone(), &queued.class, queued.charge));
                     }
                 }
                 Progress::Until(due) => {
@@ -104,6 +109,14 @@ impl Acquire {
             && let Some(key) = queued.key
         {
             queued.slots.change_wait(key, change);
+        }
+    }
+
+    /// For a holder that measures the request's cost by itself. There is none unless it waited.
+    pub(crate) fn take_bill(&mut self) -> Option<Bill> {
+        match self {
+            Self::Held(permit) => permit.take_bill(),
+            Self::None | Self::Queued(_) => None,
         }
     }
 

@@ -11,15 +11,40 @@ pub(super) fn rank(tier: Priority) -> usize {
     }
 }
 
+/// Whose share of slot time a request counts against.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Caller {
+    pub(super) id: u64,
+    /// The size of its share.
+    pub(super) weight: f64,
+}
+
+impl Caller {
+    /// The only one, where callers are not told apart.
+    pub(crate) const ANYONE: Self = Self { id: 0, weight: 1.0 };
+    /// All whose keys are not known yet.
+    pub(crate) const STRANGERS: Self = Self { id: 1, weight: 1.0 };
+
+    pub(crate) fn known(hash: u64, weight: f64) -> Self {
+        Self { id: hash.max(Self::STRANGERS.id + 1), weight }
+    }
+
+    pub(crate) fn is_told_apart(self) -> bool {
+        self.id != Self::ANYONE.id
+    }
+}
+
 /// What a queue knows of a request. Times are in seconds.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Class {
     pub(crate) tier: Priority,
+    pub(crate) caller: Caller,
     pub(crate) route: RouteId,
-    /// The slot time that it is expected to use. Without one, its route's is measured.
+    /// The slot time that it is expected to use. Without one, its route's is measured. Where callers are
+    /// told apart, what has been measured for its caller comes first.
     pub(crate) cost: Option<f64>,
     /// How many slots it takes.
-    pub(crate) weight: u32,
+    pub(crate) size: usize,
     /// The time left until its deadline.
     pub(crate) deadline: Option<f64>,
     /// The longest that the user lets it wait.
@@ -32,9 +57,10 @@ impl From<Priority> for Class {
     fn from(tier: Priority) -> Self {
         Self {
             tier,
+            caller: Caller::ANYONE,
             route: 0,
             cost: None,
-            weight: 1,
+            size: 1,
             deadline: None,
             max_wait: f64::INFINITY,
             is_stream: false,

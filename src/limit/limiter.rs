@@ -1,10 +1,10 @@
+use super::class::rank;
 use super::slots::Slots;
-use super::{Acquire, Class, Queue, Rules};
+use super::{Acquire, Permit, Queue, Rules};
 use crate::types::setting::{at_least_one, or_panic, share};
 use crate::types::{Decision, Priority, Reason, Snapshot};
-use crate::util::{Local, Stripes, clock};
+use crate::util::{Stripes, clock};
 use std::future::poll_fn;
-use std::sync::Arc;
 
 /// A concurrency limit without HTTP, for queue consumers, WebSockets and the like.
 ///
@@ -56,12 +56,21 @@ impl Limiter {
 
     /// A permit for important work, if one is free and nobody waits for it.
     pub fn try_acquire(&self) -> Option<Permit> {
-        self.try_acquire_as(Priority::Important, 1)
+        self.try_acquire_many(1)
+    }
+
+    /// One permit that takes `cost` of the limit, such as a message's bytes. A cost of 0 counts as 1.
+    pub fn try_acquire_many(&self, cost: usize) -> Option<Permit> {
+        self.try_acquire_as(Priority::Important, cost.max(1))
+    }
+
+    pub(crate) fn is_too_large(&self, tier: Priority, size: usize) -> bool {
+        self.0.is_too_large(&self.1, rank(tier), size)
     }
 
     #[inline]
-    pub(crate) fn try_acquire_as(&self, tier: Priority, weight: u32) -> Option<Permit> {
-        self.0.try_take(&self.1, tier, weight).then(|| Permit(Owner::Sole(self.0.local(), weight)))
+    pub(crate) fn try_acquire_as(&self, tier: Priority, size: usize) -> Option<Permit> {
+        self.0.try_take(&self.1, tier, size).then(|| Permit::taken(self.0.local(), size))
     }
 
     /// A permit for work of this tier, after a wait in the queue if there is one.
@@ -69,9 +78,29 @@ impl Limiter {
     /// # Errors
     /// The reason for refusing, if the limit or the queue is full or the wait was too long.
     pub async fn acquire(&self, tier: Priority) -> Result<Permit, Reason> {
+        self.acquire_many(tier, 1).await
+    }
+
+    /// As [`acquire`](Self::acquire), for one permit that takes `cost` of the limit. A cost of 0 counts
+    /// as 1.
+    ///
+    /// ```
+    /// use tower_shed::{Limiter, Priority, Reason};
+    ///
+    /// # #[tokio::main] async fn main() {
+    /// let bytes = Limiter::new(1000);
+    /// let permit = bytes.acquire_many(Priority::Important, 600).await.unwrap();
+    /// assert!(bytes.try_acquire_many(600).is_none());
+    /// assert_eq!(bytes.acquire_many(Priority::Important, 1001).await.unwrap_err(), Reason::TooLarge);
+    /// # }
+    /// ```
+    ///
+    /// # Errors
+    /// Also [`Reason::TooLarge`], at once, if the cost is more than its tier may ever fill.
+    pub async fn acquire_many(&self, tier: Priority, cost: usize) -> Result<Permit, Reason> {
         let mut acquire = Acquire::default();
         loop {
-            match acquire.advance(self, (tier, 1), || tier.into()) {
+            match acquire.advance(self, (tier, cost.max(1)), || tier.into()) {
                 Decision::Admit => return acquire.take().ok_or(Reason::ConcurrencyLimit),
                 Decision::Wait => poll_fn(|cx| acquire.poll_wait(cx)).await,
                 Decision::Refuse(reason) => return Err(reason),
@@ -79,7 +108,7 @@ impl Limiter {
         }
     }
 
-    /// How many permits are held.
+    /// How much of the limit is taken: the number of permits, or the sum of their costs.
     pub fn in_flight(&self) -> usize {
         self.0.in_flight()
     }
@@ -107,80 +136,4 @@ impl Limiter {
         snapshot.queue_wait = snapshot.queue_wait.max(wait);
         wait
     }
-}
-
-/// One slot of a limit, returned when this is dropped.
-#[derive(Debug)]
-#[must_use = "the slot is returned as soon as the permit is dropped"]
-pub struct Permit(Owner);
-
-#[derive(Debug)]
-enum Owner {
-    /// With the number of slots.
-    Sole(Local<Slots>, u32),
-    Timed {
-        _timed: Box<Timed>,
-    },
-    Both {
-        _permits: Box<[Permit; 2]>,
-    },
-    Shared {
-        _permit: Arc<Permit>,
-    },
-}
-
-/// Tells the queue what its route's requests cost. Only those that had to wait are timed.
-#[derive(Debug)]
-struct Timed {
-    slots: Local<Slots>,
-    class: Class,
-    began: f64,
-}
-
-impl Drop for Timed {
-    fn drop(&mut self) {
-        self.slots.learn(self.class.route, clock::now() - self.began);
-        self.slots.release(self.class.weight);
-    }
-}
-
-impl Permit {
-    /// Owns the slots that the queue has counted for a waiter.
-    pub(super) fn granted(slots: Local<Slots>, &class: &Class) -> Self {
-        Self(match class.cost {
-            Some(_) => Owner::Sole(slots, class.weight),
-            None => Owner::Timed { _timed: Box::new(Timed { slots, class, began: clock::now() }) },
-        })
-    }
-
-    /// One that owns both.
-    pub(crate) fn and(self, other: Self) -> Self {
-        Self(Owner::Both { _permits: Box::new([self, other]) })
-    }
-
-    /// Leaves a share of the slot in `permit` and gives another. It returns when both are gone.
-    pub(crate) fn share(permit: &mut Option<Self>) -> Slot {
-        let shared = permit.take().map(Arc::new);
-        *permit = shared.clone().map(|shared| Self(Owner::Shared { _permit: shared }));
-        Slot { _permit: shared }
-    }
-}
-
-impl Drop for Permit {
-    #[inline]
-    fn drop(&mut self) {
-        if let Owner::Sole(slots, weight) = &self.0 {
-            slots.release(*weight);
-        }
-    }
-}
-
-/// A request's slot, which stays taken for as long as any clone of this lives.
-///
-/// It is a request extension under [`share_slot`](crate::ConcurrencyLayer::share_slot). Move it
-/// into work that goes on when the client disconnects, such as `spawn_blocking` or a WebSocket.
-#[derive(Clone, Debug)]
-pub struct Slot {
-    /// Probes hold no slot, and nor do requests while the layer is off.
-    _permit: Option<Arc<Permit>>,
 }

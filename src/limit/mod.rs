@@ -2,10 +2,13 @@
 
 mod acquire;
 pub(crate) mod adaptive;
+mod bill;
 mod class;
+mod fair;
 mod limiter;
 mod line;
 mod pace;
+mod permit;
 mod queue;
 mod rules;
 pub(crate) mod runtime;
@@ -14,9 +17,11 @@ mod shares;
 mod slots;
 
 pub(crate) use acquire::Acquire;
-pub(crate) use class::{Candidate, Class};
-pub use limiter::{Limiter, Permit, Slot};
+pub(crate) use bill::Bill;
+pub(crate) use class::{Caller, Candidate, Class};
+pub use limiter::Limiter;
 pub(crate) use pace::{Bucket, Sieve};
+pub use permit::{Permit, Slot};
 pub use rules::WaitChange;
 pub use settings::{DropPolicy, Queue};
 

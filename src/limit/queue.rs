@@ -1,9 +1,9 @@
 //! The one scheduler: who waits, who is served next and who is refused. Plain data: the caller locks
 //! and passes time, in seconds.
 //!
-//! The order is the tier, then the route that has lately used the least slot time, then age. The
-//! oldest goes first unless the backlog is growing. Then the newest does, so that some are on time
-//! if this is an overload. A request is refused only when it cannot be served within its patience.
+//! The order is the tier, then the caller and its route that have lately used the least slot time, then
+//! age. The oldest goes first unless the backlog is growing. Then the newest does, so that some are on
+//! time if this is an overload. A request is refused only when it cannot be served within its patience.
 
 use super::class::{Class, RANKS, rank};
 use super::line::Line;
@@ -16,7 +16,7 @@ use std::task::Waker;
 const SLOW_PATIENCE: f64 = 30.0;
 /// While all can still be served, one who has used this share of its patience goes next.
 const RESCUE: f64 = 0.8;
-/// A route is over its share if one of its requests has used this share of a patience.
+/// A flow is over its share if one of its requests has used this share of a patience.
 const OVER_SHARE: f64 = 0.25;
 /// Or while it loses waiters more often than it runs empty, counted up to this many.
 const LOSSES: u32 = 8;
@@ -25,7 +25,7 @@ const BRIEF_WAIT: f64 = 0.04;
 const BRIEF_SLOTS: f64 = 3.0;
 /// At least this many do, so that a fresh one is always at hand.
 const BRIEF_WAITERS: f64 = 16.0;
-/// A route that has asked for less than its share is owed at most this many seconds of all slots.
+/// A caller or route that has asked for less than its share is owed at most this many seconds of all slots.
 const CREDIT: f64 = 0.25;
 /// A measured cost is a mean over about this many requests.
 const COSTS: f64 = 64.0;
@@ -36,19 +36,33 @@ const MANY_STREAMS: usize = 100;
 const MISTAKEN: f64 = 4.0;
 /// A request with a deadline is refused by its deadline's layer, which gets this long to do so.
 const GRACE: f64 = 1.0;
+/// A random waiter of one caller is looked for in so many draws from all.
+const DRAWS: usize = 64;
 /// Timers and floats round. A wait this close to its bound has reached it.
 const ROUNDING: f64 = 1e-6;
 
 /// How a wait ended: with a slot, or refused.
 pub(super) type Verdict = Result<(), Reason>;
 
+/// What a request's caller is charged for it, until it has been measured.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Charge {
+    flow: FlowId,
+    route: RouteId,
+    /// The slots that it holds, and its slot time.
+    slots: f64,
+    guess: f64,
+}
+
 #[derive(Debug)]
 struct Waiter {
     rules: Rules,
     flow: FlowId,
     serial: u64,
+    /// Its slot time as the backlog has it, and as its caller is charged.
     cost: f64,
-    weight: u32,
+    guess: f64,
+    size: usize,
     since: f64,
     /// The longest that it may wait, and the time that it had until its deadline.
     max_wait: f64,
@@ -61,6 +75,21 @@ struct Waiter {
     verdict: Option<Verdict>,
 }
 
+impl Waiter {
+    fn slots(&self) -> f64 {
+        self.rules.needs(self.size) as f64
+    }
+
+    /// How long it is expected to hold them.
+    fn seconds(&self) -> f64 {
+        self.cost / self.slots()
+    }
+}
+
+fn flow_of(rules: &Rules, class: &Class) -> FlowId {
+    FlowId { rank: rank(class.tier), caller: class.caller, route: if rules.fifo { 0 } else { class.route } }
+}
+
 #[derive(Debug)]
 pub(super) struct Waiters {
     /// While the limit is on trial nobody is refused, and at this time everyone is let in.
@@ -71,7 +100,8 @@ pub(super) struct Waiters {
     line: Line<Waiter>,
     shares: Shares,
     patience: Patience,
-    costs: BTreeMap<RouteId, Mean>,
+    /// How long each route's requests have held their slots.
+    held: BTreeMap<RouteId, Mean>,
     serial: u64,
     /// How many of the waiters are streams.
     streams: usize,
@@ -86,7 +116,7 @@ impl Waiters {
             line: Line::new(),
             shares: Shares::default(),
             patience: Patience::default(),
-            costs: BTreeMap::new(),
+            held: BTreeMap::new(),
             serial: 0,
             streams: 0,
         }
@@ -131,9 +161,18 @@ impl Waiters {
         }
     }
 
-    /// A request of this route has held its slot for so long.
-    pub(super) fn learn(&mut self, route: RouteId, cost: f64) {
-        self.costs.entry(route).or_default().add(cost, 1.0 / COSTS);
+    /// A request has held its slots for so long.
+    pub(super) fn learn(&mut self, Charge { flow, route, slots, guess }: Charge, seconds: f64) {
+        self.held.entry(route).or_default().add(seconds, 1.0 / COSTS);
+        if flow.caller.is_told_apart() {
+            self.shares.correct(flow, slots * seconds - guess).held.add(seconds, 1.0 / COSTS);
+        }
+    }
+
+    /// How long a request like this is expected to hold its slots.
+    pub(super) fn expected(&self, rules: &Rules, class: &Class) -> Option<f64> {
+        let own = self.shares.get(flow_of(rules, class)).and_then(|flow| flow.held.get());
+        own.or(class.cost).or_else(|| self.held.get(&class.route)?.get())
     }
 
     fn patience(&self, waiter: &Waiter) -> f64 {
@@ -141,21 +180,25 @@ impl Waiters {
     }
 
     /// Gives the newcomer's key, unless it would only wait to be refused.
-    pub(super) fn push(&mut self, rules: Rules, class: Class, now: f64) -> Option<usize> {
-        let Class { tier, route, weight, deadline, .. } = class;
-        let cost = class.cost.or_else(|| self.costs.get(&route)?.get()).unwrap_or(0.0);
+    pub(super) fn push(&mut self, rules: Rules, class: Class, now: f64) -> Option<(usize, Charge)> {
+        let Class { route, size, deadline, .. } = class;
+        let (flow, slots) = (flow_of(&rules, &class), rules.needs(size) as f64);
+        self.shares.sweep(flow.rank);
+        let seconds = self.expected(&rules, &class).unwrap_or(0.0);
+        let cost = slots * seconds;
         let usual = match (rules.self_sizing, deadline) {
             (false, _) => rules.max_wait,
-            (true, None) => rules.max_wait.max(SLOW_PATIENCE * cost),
+            (true, None) => rules.max_wait.max(SLOW_PATIENCE * seconds),
             (true, Some(deadline)) => deadline + GRACE,
         };
         self.serial += 1;
         let mut waiter = Waiter {
             rules,
-            flow: (rank(tier), if rules.fifo { 0 } else { route }),
+            flow,
             serial: self.serial,
             cost,
-            weight,
+            guess: cost,
+            size,
             since: now,
             max_wait: usual.min(class.max_wait),
             deadline,
@@ -165,7 +208,7 @@ impl Waiters {
             waker: None,
             verdict: None,
         };
-        self.revalue(waiter.flow, cost);
+        self.revalue(flow, seconds);
         self.backlog.arrive(cost);
         self.backlog.forget_unproven(self.patience(&waiter).max(PATIENCE));
         if self.is_beyond_patience(&waiter, now) {
@@ -180,23 +223,24 @@ impl Waiters {
             (waiter.brief, waiter.max_wait) = (true, waiter.max_wait.min(wait));
         }
         self.streams += usize::from(waiter.is_stream);
-        let (flow, key) = (waiter.flow, self.line.push(rank(tier), waiter));
+        let key = self.line.push(flow.rank, waiter);
         self.shares.push(flow, self.serial, key, CREDIT * self.backlog.capacity);
-        Some(key)
+        Some((key, Charge { flow, route, slots, guess: cost }))
     }
 
     /// If a flow's waiters joined at a far higher cost than its present one, that was mistaken, and
     /// must not make the backlog seem long.
-    fn revalue(&mut self, flow: FlowId, cost: f64) {
+    fn revalue(&mut self, flow: FlowId, seconds: f64) {
         let keys = self.shares.flow(flow).line.values();
-        if keys.clone().next().is_some_and(|&oldest| self.line.get(oldest).cost > MISTAKEN * cost) {
+        if keys.clone().next().is_some_and(|&oldest| self.line.get(oldest).seconds() > MISTAKEN * seconds) {
             for &key in keys {
+                let cost = self.line.get(key).slots() * seconds;
                 self.backlog.revalue(cost - std::mem::replace(&mut self.line.get_mut(key).cost, cost));
             }
         }
     }
 
-    /// Whether the backlog is beyond a newcomer's patience and still grows, and its route is over its
+    /// Whether the backlog is beyond a newcomer's patience and still grows, and its flow is over its
     /// fair share.
     fn is_beyond_patience(&mut self, newcomer: &Waiter, now: f64) -> bool {
         let patience = self.patience(newcomer);
@@ -245,12 +289,12 @@ impl Waiters {
         Some(self.trial_until.unwrap_or(waiter.since + waiter.max_wait)).filter(|due| now < due - ROUNDING)
     }
 
-    /// Who is to be served next, with its rank, its weight and its rules.
-    pub(super) fn next(&self, now: f64) -> Option<(usize, usize, u32, Rules)> {
+    /// Who is to be served next, with its rank, its size and its rules.
+    pub(super) fn next(&self, now: f64) -> Option<(usize, usize, usize, Rules)> {
         let rank = self.line.ranks().next()?;
-        let (oldest, line) = (self.line.lane(rank).oldest?, &self.shares.next()?.line);
+        let (oldest, line) = (self.line.lane(rank).oldest?, &self.shares.next(rank)?.line);
         // Its caller must also stay for the answer.
-        let patience = self.patience(self.line.get(oldest)) - self.line.get(oldest).cost;
+        let patience = self.patience(self.line.get(oldest)) - self.line.get(oldest).seconds();
         let can_serve_all = self.backlog.seconds() <= patience;
         let key = if can_serve_all && now - self.line.get(oldest).since > RESCUE * patience {
             oldest
@@ -259,31 +303,36 @@ impl Waiters {
             let is_growing = self.backlog.is_growing() && !self.line.get(first).rules.fifo;
             if is_growing || self.line.get(last).brief { last } else { first }
         };
-        Some((key, rank, self.line.get(key).weight, self.line.get(key).rules))
+        Some((key, rank, self.line.get(key).size, self.line.get(key).rules))
     }
 
-    /// Who must go now that `newcomer` has joined, if the queue is over its length.
+    /// Who must go now that `newcomer` has joined, if the queue is over its length. It is one of the
+    /// lowest tier, from the caller that has the most waiters there.
     pub(super) fn victim(&self, newcomer: usize) -> Option<usize> {
         let rules = self.line.get(newcomer).rules;
         if self.len() <= rules.length {
             return None;
         }
-        let lane = self.line.lane(self.line.ranks().next_back()?);
+        let rank = self.line.ranks().next_back()?;
+        let (lane, longest) = (self.line.lane(rank), self.shares.longest(rank).filter(|it| it.0.len() > 1));
+        let (oldest, newest) = longest.map_or((lane.oldest, lane.newest), |(line, _)| {
+            (line.values().next().copied(), line.values().next_back().copied())
+        });
+        let may_go = |key: &usize| longest.is_none_or(|(_, id)| self.line.get(*key).flow.caller.id == id);
         let victim = match rules.policy {
-            DropPolicy::Newest => lane.newest,
-            DropPolicy::Random => fastrand::choice(&lane.keys).copied(),
-            DropPolicy::LowestPriority if lane.newest == Some(newcomer) => lane.newest,
-            _ => lane.oldest,
+            DropPolicy::Newest => newest,
+            DropPolicy::Random => {
+                (0..DRAWS).filter_map(|_| fastrand::choice(&lane.keys).copied()).find(may_go).or(newest)
+            }
+            DropPolicy::LowestPriority if lane.newest == Some(newcomer) => newest,
+            _ => oldest,
         };
         // One that joined through a longer queue still has room.
         victim.filter(|&key| self.len() > self.line.get(key).rules.length).or(Some(newcomer))
     }
 
-    /// The waiters of one route, oldest first within each tier.
-    pub(super) fn of_route(&mut self, route: RouteId) -> Vec<usize> {
-        let mut keys = Vec::new();
-        (0..RANKS).for_each(|rank| keys.extend(self.shares.flow((rank, route)).line.values()));
-        keys
+    pub(super) fn of_route(&self, route: RouteId) -> Vec<usize> {
+        self.shares.of_route(route).collect()
     }
 
     /// Has each waiter look again at when it is due.
@@ -296,15 +345,14 @@ impl Waiters {
     /// Takes a waiter out of line, if it is still there, and gives its flow and its cost.
     fn unlink(&mut self, key: usize, served: bool) -> Option<(FlowId, f64)> {
         self.line.unlink(key)?;
-        let Waiter { flow, serial, cost, brief, is_stream, .. } = *self.line.get(key);
+        let Waiter { flow, serial, cost, guess, brief, is_stream, .. } = *self.line.get(key);
         self.streams -= usize::from(is_stream);
-        self.shares.remove(flow, serial, served.then_some(cost));
-        self.shares.flow(flow).brief -= usize::from(brief);
+        self.shares.remove(flow, serial, served.then_some((cost, guess))).brief -= usize::from(brief);
         Some((flow, cost))
     }
 
-    /// Ends the wait of one who is still in line, and gives its weight. The caller counts its slot.
-    pub(super) fn settle(&mut self, key: usize, verdict: Verdict) -> u32 {
+    /// Ends the wait of one who is still in line, and gives its size. The caller counts its slot.
+    pub(super) fn settle(&mut self, key: usize, verdict: Verdict) -> usize {
         let Some((id, cost)) = self.unlink(key, verdict.is_ok()) else { return 0 };
         if verdict.is_ok() {
             self.backlog.serve(cost);
@@ -316,7 +364,7 @@ impl Waiters {
         let waiter = self.line.get_mut(key);
         waiter.verdict = Some(verdict);
         self.woken.extend(waiter.waker.take());
-        waiter.weight
+        waiter.size
     }
 
     /// Hands over the verdict and forgets the waiter, or notes whom to wake for it.
@@ -329,8 +377,8 @@ impl Waiters {
         self.line.remove(key).verdict
     }
 
-    /// Forgets a waiter whose caller has gone. Gives the weight of a slot that it had not collected.
-    pub(super) fn leave(&mut self, key: usize, now: f64) -> Option<u32> {
+    /// Forgets a waiter whose caller has gone. Gives the size of a slot that it had not collected.
+    pub(super) fn leave(&mut self, key: usize, now: f64) -> Option<usize> {
         let Waiter { since, deadline, .. } = *self.line.get(key);
         let (is_oldest, longest) = (self.oldest() == Some(key), self.longest_wait(now));
         if let Some((flow, cost)) = self.unlink(key, false) {
@@ -344,6 +392,6 @@ impl Waiters {
             }
         }
         let waiter = self.line.remove(key);
-        waiter.verdict?.ok().map(|()| waiter.weight)
+        waiter.verdict?.ok().map(|()| waiter.size)
     }
 }

@@ -13,6 +13,9 @@ pub(crate) struct Rules {
     pub(super) self_sizing: bool,
     /// The share of the limit that only critical requests may use.
     pub(super) reserve: f64,
+    /// A request's size is its expected time, and not a number of slots that it holds throughout. It
+    /// may then start whenever one slot is free.
+    pub(super) size_is_time: bool,
 }
 
 impl Rules {
@@ -23,6 +26,7 @@ impl Rules {
         fifo: false,
         self_sizing: true,
         reserve: 0.0,
+        size_is_time: false,
     };
     pub(super) const NO_QUEUE: Self = Self { length: 0, self_sizing: false, ..Self::SELF_SIZING };
 
@@ -34,6 +38,16 @@ impl Rules {
         };
         // A queue puts optional requests last. Without one, they go first by stopping short.
         if rank > 1 && self.length == 0 { important - important / 10 } else { important }
+    }
+
+    /// How many slots must be free for a request of this size, which it then holds for its whole time.
+    pub(super) fn needs(&self, size: usize) -> u64 {
+        if self.size_is_time { 1 } else { size as u64 }
+    }
+
+    /// Whether a request could not start even if nothing else ran. A limit of 0 is only a pause.
+    pub(super) fn is_too_large(&self, limit: u64, rank: usize, size: usize) -> bool {
+        limit > 0 && self.needs(size) > self.cap(limit, rank)
     }
 }
 

@@ -10,7 +10,7 @@
 //!   One who leaves without collecting it finds the verdict there and returns the slot.
 
 use super::class::{Class, rank};
-use super::queue::{Verdict, Waiters};
+use super::queue::{Charge, Verdict, Waiters};
 use super::{AtomicU64, Front, Mutex, MutexGuard, Priority, Reason, RouteId, Rules, WaitChange, now};
 use std::sync::PoisonError;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
@@ -113,21 +113,22 @@ impl Slots {
         (waiters.len(), waiters.longest_wait(now()))
     }
 
-    /// Takes `weight` slots if one is free and nobody waits. The flag makes the word exceed any cap.
+    /// Takes `size` slots if they are free and nobody waits. The flag makes the word exceed any cap.
     #[inline]
-    pub(super) fn try_take(&self, rules: &Rules, tier: Priority, weight: u32) -> bool {
-        self.take_if_below(rules, rank(tier), weight, u64::MAX)
+    pub(super) fn try_take(&self, rules: &Rules, tier: Priority, size: usize) -> bool {
+        self.take_if_below(rules, rank(tier), size, u64::MAX)
     }
 
-    fn take_if_below(&self, rules: &Rules, rank: usize, weight: u32, mask: u64) -> bool {
+    fn take_if_below(&self, rules: &Rules, rank: usize, size: usize, mask: u64) -> bool {
         let cap = rules.cap(self.limit.load(Relaxed), rank);
-        let take = |word| (word & mask < cap).then(|| word + u64::from(weight));
+        let take =
+            |word: u64| (rules.needs(size) <= cap.saturating_sub(word & mask)).then(|| word + size as u64);
         self.word.0.fetch_update(AcqRel, Acquire, take).is_ok()
     }
 
     #[inline]
-    pub(super) fn release(&self, weight: u32) {
-        if self.word.0.fetch_sub(weight.into(), AcqRel) & WAITING != 0 {
+    pub(super) fn release(&self, size: usize) {
+        if self.word.0.fetch_sub(size as u64, AcqRel) & WAITING != 0 {
             self.hand_over();
         }
     }
@@ -137,9 +138,18 @@ impl Slots {
         self.with_queue(|_, _| ());
     }
 
-    /// A request of this route has held its slot for so many seconds.
-    pub(super) fn learn(&self, route: RouteId, cost: f64) {
-        self.lock().waiters.learn(route, cost);
+    pub(super) fn is_too_large(&self, rules: &Rules, rank: usize, size: usize) -> bool {
+        rules.is_too_large(self.limit.load(Relaxed), rank, size)
+    }
+
+    /// A request has held its slots for so long.
+    pub(super) fn learn(&self, charge: Charge, seconds: f64) {
+        self.lock().waiters.learn(charge, seconds);
+    }
+
+    /// How long a request like this is expected to hold its slots.
+    pub(super) fn expected(&self, rules: &Rules, class: &Class) -> Option<f64> {
+        self.lock().waiters.expected(rules, class)
     }
 
     /// The caller of a request with a slot has left.
@@ -148,15 +158,15 @@ impl Slots {
     }
 
     /// Joins the queue and gives a key, to be spent on `poll` or `cancel`.
-    pub(super) fn enqueue(&self, rules: Rules, class: Class) -> Result<usize, Reason> {
+    pub(super) fn enqueue(&self, rules: Rules, class: Class) -> Result<(usize, Charge), Reason> {
         let join = |locked: &mut Locked, now| {
-            let key = locked.waiters.push(rules, class, now).ok_or(Reason::QueueFull)?;
+            let (key, charge) = locked.waiters.push(rules, class, now).ok_or(Reason::QueueFull)?;
             // A slot may have come free since the caller looked, and then nobody need be dropped.
             self.serve(locked, now);
             if let Some(victim) = locked.waiters.victim(key) {
                 self.expel(&mut locked.waiters, victim, Reason::QueueFull);
             }
-            Ok(key)
+            Ok((key, charge))
         };
         self.with_queue(join).0
     }
@@ -185,8 +195,8 @@ impl Slots {
     }
 
     pub(super) fn cancel(&self, key: usize) {
-        if let (Some(weight), _) = self.with_queue(|locked, now| locked.waiters.leave(key, now)) {
-            self.release(weight);
+        if let (Some(size), _) = self.with_queue(|locked, now| locked.waiters.leave(key, now)) {
+            self.release(size);
         }
     }
 
@@ -216,7 +226,7 @@ impl Slots {
 
     /// Gives a waiter its slot, whether or not one is free.
     fn admit(&self, waiters: &mut Waiters, key: usize) {
-        self.word.0.fetch_add(waiters.settle(key, Ok(())).into(), AcqRel);
+        self.word.0.fetch_add(waiters.settle(key, Ok(())) as u64, AcqRel);
     }
 
     fn expel(&self, waiters: &mut Waiters, key: usize, reason: Reason) {
@@ -230,11 +240,14 @@ impl Slots {
     /// Grants what is free, and leaves the flag true to the queue.
     fn serve(&self, locked: &mut Locked, now: f64) {
         self.flag(locked);
-        while let Some((key, rank, weight, rules)) = locked.waiters.next(now) {
+        while let Some((key, rank, size, rules)) = locked.waiters.next(now) {
             if locked.waiters.due(key, now).is_none() {
                 self.expel(&mut locked.waiters, key, Reason::QueueTimeout);
-            } else if self.take_if_below(&rules, rank, weight, !WAITING) {
+            } else if self.take_if_below(&rules, rank, size, !WAITING) {
                 locked.waiters.settle(key, Ok(()));
+            } else if self.is_too_large(&rules, rank, size) {
+                // The limit has been lowered, and it would hold up everyone behind it.
+                locked.waiters.settle(key, Err(Reason::TooLarge));
             } else {
                 break;
             }

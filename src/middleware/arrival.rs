@@ -1,4 +1,5 @@
-use crate::http::{Arrived, Deadline, Head, RouteKey, Routed};
+use super::core::Common;
+use crate::http::{Arrived, Deadline, Head, Routed};
 use crate::law::RouteId;
 use crate::limit::{Candidate, Class};
 use crate::observe::Observer;
@@ -14,7 +15,7 @@ pub struct Arrival<'a> {
     pub(super) observing: bool,
     pub(crate) has_waited: bool,
     pub(super) observer: &'a Stripes<Observer>,
-    pub(super) route_key: Option<&'a RouteKey>,
+    pub(super) common: &'a Common,
     /// These two are worked out when first needed, and only once for all the gates of a layer.
     pub(super) routed: Option<Routed>,
     pub(super) now: Option<f64>,
@@ -57,7 +58,9 @@ impl<'a> Arrival<'a> {
     pub(crate) fn route(&mut self) -> Routed {
         match self.routed {
             Some(routed) => routed,
-            None => *self.routed.insert(self.observer.routes.route(&self.head, self.route_key)),
+            None => {
+                *self.routed.insert(self.observer.routes.route(&self.head, self.common.route_key.as_deref()))
+            }
         }
     }
 
@@ -89,6 +92,7 @@ impl Candidate for Arrival<'_> {
         let deadline = self.deadline.or_else(|| self.head.extensions.get().copied());
         let waited = self.head.extensions.get::<Arrived>().map_or(0.0, Arrived::seconds_ago);
         Class {
+            caller: self.common.caller(&self.head, None),
             route: self.route().id,
             deadline: deadline.and_then(|deadline| deadline.seconds_left()),
             max_wait: self.max_wait - waited,

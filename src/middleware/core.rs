@@ -1,8 +1,11 @@
 //! A layer's gate and settings, and the steps that a request takes whether or not it waits.
 
 use super::{Arrival, Gate};
-use crate::http::{BodyDeadline, Head, Probes, Refusals, RouteKey, Routed, Unproven, upload};
+use crate::http::{
+    BodyDeadline, Callers, Head, Probes, Refusals, RouteKey, Routed, Unproven, Weight, upload,
+};
 use crate::law::RouteId;
+use crate::limit::Caller;
 use crate::observe::{LAME_DUCK, Mode, Observer, Refused};
 use crate::types::{Decision, Priority, Reason};
 use crate::util::{Census, Local, Stripes};
@@ -32,6 +35,17 @@ pub(super) struct Common {
     pub(super) refuse_not_ready: bool,
     pub(super) route_key: Option<Arc<RouteKey>>,
     pub(super) on_refusal: Option<Arc<OnRefusal>>,
+    pub(super) callers: Option<Callers>,
+    pub(super) weight: Option<Arc<Weight>>,
+}
+
+impl Common {
+    /// Whose share a request counts against. `hash` is that of its key, if that has been worked out.
+    pub(super) fn caller(&self, head: &Head<'_>, hash: Option<u64>) -> Caller {
+        let Some(callers) = &self.callers else { return Caller::ANYONE };
+        let weight = || self.weight.as_ref().map_or(1.0, |weight| weight(head));
+        callers.caller(hash.unwrap_or_else(|| callers.hash(head)), weight)
+    }
 }
 
 /// One request's stay in a layer.
@@ -101,7 +115,7 @@ impl<G: Gate> Core<G> {
             observing: mode == Mode::Observe,
             has_waited,
             observer: &self.observer,
-            route_key: self.common.route_key.as_deref(),
+            common: &self.common,
             routed: None,
             now: None,
             max_wait: f64::INFINITY,
@@ -168,6 +182,7 @@ impl<G: Gate> Core<G> {
     pub(super) fn admit<B>(&self, request: &mut Request<B>, state: &mut RequestState<G::Hold>) {
         if state.in_flight.is_some() {
             self.observer.admitted(state.route, state.tier);
+            self.common.callers.iter().for_each(|callers| callers.admit(callers.hash(&Head::of(request))));
         }
         self.gate.prepare(&mut state.hold, request.extensions_mut());
         state.body_deadline = BodyDeadline::of_request(request.extensions()).map(Box::new);

@@ -1,10 +1,11 @@
 use super::core::{Common, Core};
 use super::{Gate, Shed};
-use crate::http::{Head, Probes, Refusals};
+use crate::http::{Callers, Head, Probes, Refusals};
 use crate::observe::{Handle, Observer, Refused};
 use crate::types::Setting;
-use crate::types::setting::or_panic;
+use crate::types::setting::{header, or_panic};
 use crate::util::{Stripes, opaque_debug};
+use std::hash::Hash;
 use std::sync::Arc;
 use tower_layer::Layer;
 
@@ -16,8 +17,8 @@ use tower_layer::Layer;
 ///
 /// A setter changes only the value that it returns. So one that is called on a clone gives a layer
 /// with its own handle, counts and adaptive limit, though a fixed limit's slots stay shared. The
-/// exceptions are `refusals`, `probes`, `route_key`, `on_refusal` and `refuse_when_not_ready`, after
-/// which the two still share all of those.
+/// exceptions are `refusals`, `probes`, `route_key`, `on_refusal`, `refuse_when_not_ready` and the
+/// `fair_` setters, after which the two still share all of those.
 #[derive(Clone)]
 #[must_use = "a layer does nothing until it is added to a service"]
 pub struct GateLayer<G>(Stripes<Core<G>>);
@@ -120,6 +121,44 @@ impl<G: Gate> GateLayer<G> {
         self.common(|common| common.route_key = Some(Arc::new(move |head| key(head).map(Into::into))))
     }
 
+    /// Tells callers apart by a key, so that an overload is borne by whoever causes it.
+    ///
+    /// It changes nothing until requests wait. Each caller then gets an equal share of slot time, as
+    /// measured, and what one does not use goes to the others. That holds in all of this layer's queues,
+    /// and in each [`Bottleneck`](crate::Bottleneck) behind it. A fixed limit needs a queue for it.
+    ///
+    /// `None` is a key like any other. Keys share one share until a request with them has been admitted,
+    /// so inventing one for each request gains nothing. Only a hash of a key is kept.
+    ///
+    /// ```
+    /// #[derive(Clone, Hash)]
+    /// struct Tenant(u64);
+    ///
+    /// // Authentication, further out, has put the tenant there.
+    /// let layer = tower_shed::ShedLayer::new().fair_by(|head| head.extensions.get::<Tenant>().cloned());
+    /// ```
+    pub fn fair_by<K: Hash>(self, key: impl Fn(&Head<'_>) -> K + Send + Sync + 'static) -> Self {
+        self.common(|common| common.callers = Some(Callers::by(key)))
+    }
+
+    /// As [`fair_by`](Self::fair_by), with a header's first value as the key. Requests without one share a key.
+    ///
+    /// # Panics
+    /// Unless it is a header name.
+    #[track_caller]
+    pub fn fair_by_header(self, name: &str) -> Self {
+        let name = or_panic(header("fair_by_header", name));
+        self.common(|common| common.callers = Some(Callers::by_header(name)))
+    }
+
+    /// Makes each caller's share under [`fair_by`](Self::fair_by) proportional to a weight, which is 1 by
+    /// default. Take it from something that clients cannot set.
+    ///
+    /// It is kept between a millionth and a million, and NaN counts as 1.
+    pub fn fair_weight(self, weight: impl Fn(&Head<'_>) -> f64 + Send + Sync + 'static) -> Self {
+        self.common(|common| common.weight = Some(Arc::new(weight)))
+    }
+
     /// Calls this for each refusal, on the request's task. Keep it quick: it runs under overload.
     pub fn on_refusal(self, callback: impl Fn(&Refused<'_>) + Send + Sync + 'static) -> Self {
         self.0.observer.want_routes();
@@ -175,7 +214,7 @@ impl<G: Gate> GateLayer<G> {
     pub(crate) fn into_part(self) -> G {
         assert!(
             !self.0.customised && !self.0.observer.has_handle(),
-            "tower-shed: use `refusals`, `probes`, `handle` and the other common methods on the ShedLayer, \
+            "tower-shed: use `refusals`, `probes`, `fair_by`, `handle` and the other common methods on the ShedLayer, \
              and not on its `{}` part",
             G::NAME
         );

@@ -104,7 +104,8 @@ impl Handle {
         self.0.switch(DRAINING | CLOSING, true);
         let observer = self.0.clone();
         async move {
-            while observer.readings().in_flight > 0 || observer.count() > 0 {
+            let is_busy = |it: Snapshot| it.in_flight > 0 || it.cost_in_flight > Some(0);
+            while is_busy(observer.readings()) || observer.count() > 0 {
                 tokio::time::sleep(DRAIN_CHECK).await;
             }
         }

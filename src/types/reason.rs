@@ -13,6 +13,8 @@ pub enum Reason {
     QueueFull,
     /// The request waited too long in the queue.
     QueueTimeout,
+    /// The request's cost is more than the whole of a fixed limit, so a retry would not help.
+    TooLarge,
     /// The inner service is not ready.
     NotReady,
     /// The async runtime has a standing backlog.
@@ -43,6 +45,7 @@ impl Reason {
             Self::ConcurrencyLimit => "concurrency_limit",
             Self::QueueFull => "queue_full",
             Self::QueueTimeout => "queue_timeout",
+            Self::TooLarge => "too_large",
             Self::NotReady => "not_ready",
             Self::RuntimeDelay => "runtime_delay",
             Self::CpuSaturation => "cpu_saturation",
@@ -57,15 +60,16 @@ impl Reason {
         }
     }
 
-    /// The least `Retry-After` in seconds: about how long the cause takes to pass.
-    pub(crate) fn retry_after(self) -> u32 {
-        match self {
+    /// The least `Retry-After` in seconds: about how long the cause takes to pass, if it does.
+    pub(crate) fn retry_after(self) -> Option<u32> {
+        Some(match self {
+            Self::TooLarge => return None,
             Self::DeadlineExceeded => 1,
             Self::CpuSaturation | Self::MemoryPressure | Self::LowPriority => 10,
             Self::QueueDepth | Self::SlowStart | Self::Custom(_) => 30,
             Self::ConcurrencyLimit | Self::QueueFull | Self::QueueTimeout => 5,
             Self::NotReady | Self::RuntimeDelay | Self::Draining => 5,
-        }
+        })
     }
 }
 

@@ -24,6 +24,8 @@ pub struct Snapshot {
     pub in_flight: usize,
     /// The fixed limit.
     pub limit: Option<usize>,
+    /// How much of it is taken, if requests have a [`cost`](crate::ConcurrencyLayer::cost).
+    pub cost_in_flight: Option<usize>,
     /// The sum of the adaptive limits in force. `None` while every route is unlimited.
     pub adaptive_limit: Option<usize>,
     /// The adaptive limit's ceiling on requests that await a response head.

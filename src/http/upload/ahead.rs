@@ -3,7 +3,7 @@
 //! The streams of a connection share one flow-control window, which only reading gives back. Bodies
 //! that lay unread in a queue would fill it, and then the admitted requests could not get theirs.
 
-use super::{BoxBody, BoxError, Known, declared_length, is_open, wrap};
+use super::{BoxBody, BoxError, Known, is_open, wrap};
 use crate::http::Head;
 use crate::types::Priority;
 use bytes::Bytes;
@@ -91,7 +91,7 @@ impl ReadAhead {
             return true;
         }
         if self.read(request, cx).is_none() && self.share.is_none() {
-            self.take(&WINDOW, declared_length(request).unwrap_or(UNDECLARED));
+            self.take(&WINDOW, Head::of(request).content_length().unwrap_or(UNDECLARED));
         }
         !self.is_over_budget
     }

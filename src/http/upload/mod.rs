@@ -26,7 +26,7 @@ pub(crate) use end::report_end;
 
 use crate::http::Head;
 use bytes::Bytes;
-use http::header::{CONTENT_LENGTH, TRAILER, TRANSFER_ENCODING};
+use http::header::{TRAILER, TRANSFER_ENCODING};
 use http::{Method, Request};
 use http_body::Body;
 use http_body_util::{BodyExt, Empty, Full, combinators::UnsyncBoxBody};
@@ -74,16 +74,12 @@ pub(crate) fn is_open<B: 'static>(request: &Request<B>) -> bool {
     fn is_open<K: Known>(body: &dyn Any) -> Option<bool> {
         body.downcast_ref::<K>().map(|body| !body.is_end_stream())
     }
-    for_known!(is_open(request.body())).unwrap_or_else(|| match declared_length(request) {
+    for_known!(is_open(request.body())).unwrap_or_else(|| match Head::of(request).content_length() {
         _ if is_in_memory(request.body()) => false,
         Some(length) => length > 0,
         None if Head::of(request).is_http1() => request.headers().contains_key(TRANSFER_ENCODING),
         None => !matches!(*request.method(), Method::GET | Method::HEAD | Method::DELETE | Method::OPTIONS),
     })
-}
-
-fn declared_length<B>(request: &Request<B>) -> Option<usize> {
-    request.headers().get(CONTENT_LENGTH)?.to_str().ok()?.trim().parse().ok()
 }
 
 /// Whether it is of a type that holds all its data, and so takes nothing from a connection.

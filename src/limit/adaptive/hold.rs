@@ -95,7 +95,7 @@ impl AdaptiveHold {
             self.stride = self.stride.max(1);
             return;
         }
-        self.limited = None;
+        self.limited.take().map(|mut limited| limited.acquire.take_bill());
         if let Some((stride, mut watch)) = stride.zip(route.try_watch()) {
             self.stride = stride as u8;
             let suspicion = watch.judge(now);
@@ -130,10 +130,12 @@ impl AdaptiveHold {
         if self.is_observed {
             lock(&route.shortfall).end(sample);
         }
-        let limited = self.limited.take();
+        let mut limited = self.limited.take();
         if limited.is_some() || route.covered.load(Relaxed) {
             let place = limited.as_ref().map(|limited| limited.place);
-            shared.limits.end(&shared.routes, place, route, sample, now);
+            let bill = limited.as_mut().and_then(|limited| limited.acquire.take_bill());
+            let own_time = shared.limits.end(&shared.routes, place, route, sample, now);
+            bill.zip(own_time).into_iter().for_each(|(bill, seconds)| bill.pay(seconds));
         }
         if !route.covered.load(Relaxed) {
             let mut watch = route.watch();

@@ -173,25 +173,27 @@ impl Limits {
         place.lease.is_some()
     }
 
-    pub(super) fn end(&self, routes: &Routes, place: Option<Place>, route: &Route, sample: Sample, now: f64) {
+    /// A request has ended. Gives its time apart from the queue inside the bottleneck, if that is known.
+    pub(super) fn end(
+        &self,
+        routes: &Routes,
+        place: Option<Place>,
+        route: &Route,
+        sample: Sample,
+        now: f64,
+    ) -> Option<f64> {
         self.update(routes, now, |state| {
-            let limit = match place {
-                Some(place) => state.with_id(place.limit),
-                None => state.covering(route.id),
+            let Limit { control, limiter, .. } = match place {
+                Some(place) => state.with_id(place.limit)?,
+                None => state.covering(route.id)?,
             };
-            limit.map(|limit| {
-                if place.is_some() && sample.outcome == Outcome::Abandoned {
-                    limit.limiter.0.abandon(limit.control.cost(route.id).unwrap_or(0.0));
-                }
-                limit.control.end(
-                    now,
-                    route.id,
-                    place.and_then(|place| place.lease),
-                    sample,
-                    route.in_flight() as f64,
-                )
-            })
-        });
+            if place.is_some() && sample.outcome == Outcome::Abandoned {
+                limiter.0.abandon(control.cost(route.id).unwrap_or(0.0));
+            }
+            let own_time = control.own_time(sample.latency);
+            control.end(now, route.id, place.and_then(|place| place.lease), sample, route.in_flight() as f64);
+            own_time
+        })
     }
 
     pub(super) fn report(&self, routes: &Routes, snapshot: &mut Snapshot) {

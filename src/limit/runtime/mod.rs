@@ -9,7 +9,7 @@
 mod turn;
 
 use super::slots::Steering;
-use super::{Acquire, Class, Limiter, Permit, RouteId, WaitChange};
+use super::{Acquire, Bill, Class, Limiter, Permit, RouteId, Rules, WaitChange};
 use crate::law::batch::{Batch, LEAST_BUDGET};
 use crate::types::{Decision, Reason, Snapshot};
 use crate::util::{clock, lock};
@@ -49,6 +49,7 @@ pub struct RuntimeDelayHold(Option<Box<Measured>>);
 struct Measured {
     runtime: Arc<Runtime>,
     acquire: Acquire,
+    bill: Option<Bill>,
     route: RouteId,
     /// When the current piece of the handler began, and what all its pieces have taken.
     began: f64,
@@ -86,6 +87,7 @@ impl Pacer {
                 Box::new(Measured {
                     runtime,
                     acquire: Acquire::None,
+                    bill: None,
                     route: class.route,
                     began: now,
                     spent: None,
@@ -99,14 +101,17 @@ impl Pacer {
                 let mut batch = lock(batch);
                 (batch.read(class.route), batch.budget(), batch.has_room())
             };
+            let class = Class { cost: Some(cost), ..class };
+            let own = class.caller.is_told_apart().then(|| limiter.0.expected(&limiter.1, &class));
+            let cost = own.flatten().unwrap_or(cost);
             // A handler that is longer than the budget keeps just one worker busy.
-            let size = (class.tier, slots(cost.min(budget)) as u32);
+            let size = (class.tier, slots(cost.min(budget)));
             if cost < TRIVIAL || has_room && !limiter.0.has_waiters() {
                 measured.acquire =
                     limiter.try_acquire_as(size.0, size.1).map_or(Acquire::None, Acquire::Held);
                 return Decision::Admit;
             }
-            measured.acquire.advance(limiter, size, || Class { cost: Some(cost), ..class })
+            measured.acquire.advance(limiter, size, || class)
         });
         let elsewhere = || lock(&self.runtimes).iter().any(|runtime| runtime.limiter.0.has_waiters());
         self.crowded.store(limiter.0.has_waiters() || elsewhere(), Relaxed);
@@ -129,7 +134,9 @@ impl Pacer {
             return Some(known.clone());
         }
         let workers = handle.metrics().num_workers();
-        let (limiter, batch) = (Limiter::self_sizing(1), Mutex::new(Batch::new(now)));
+        let limiter = Limiter::self_sizing(1);
+        let limiter = Limiter(limiter.0, Rules { size_is_time: true, ..limiter.1 });
+        let batch = Mutex::new(Batch::new(now));
         let runtime = Runtime { id: handle.id(), workers, limiter, batch };
         runtime.steer(LEAST_BUDGET);
         runtimes.push(Arc::new(runtime));
@@ -187,6 +194,7 @@ impl RuntimeDelayHold {
 impl Measured {
     /// Returns the slot after this turn.
     fn use_slot(&mut self) {
+        self.bill = self.acquire.take_bill();
         if let Some(permit) = self.acquire.take() {
             let used = UsedSlot { runtime: self.runtime.clone(), _permit: permit };
             turn::at_turn_end(Arc::new(used).into());
@@ -211,6 +219,7 @@ impl Drop for Measured {
     fn drop(&mut self) {
         if let Some(spent) = self.spent {
             lock(&self.runtime.batch).learn(self.route, spent);
+            self.bill.take().into_iter().for_each(|bill| bill.pay(spent));
         }
     }
 }

@@ -14,13 +14,16 @@ const GREATEST: Merge = f64::max;
 /// A gauge's name, its description, and how to merge and read it.
 type Reading = (&'static str, &'static str, Merge, fn(&Snapshot) -> Option<f64>);
 
-const GAUGES: [Reading; 9] = [
+const GAUGES: [Reading; 10] = [
     ("tower_shed_in_flight", "Admitted requests that have not ended", SUM, |s| Some(s.in_flight as f64)),
     ("tower_shed_queued", "Requests that wait in a queue", SUM, |s| Some(s.queued as f64)),
     ("tower_shed_queue_wait_seconds", "The longest current wait", GREATEST, |s| {
         Some(s.queue_wait.as_secs_f64())
     }),
     ("tower_shed_limit", "The fixed limit", SUM, |s| Some(s.limit? as f64)),
+    ("tower_shed_cost_in_flight", "The cost of the requests under a fixed limit", SUM, |s| {
+        Some(s.cost_in_flight? as f64)
+    }),
     ("tower_shed_adaptive_limit", "The adaptive limits in force, or 0", SUM, |s| {
         s.ceiling.map(|_| s.adaptive_limit.unwrap_or(0) as f64)
     }),

@@ -1,0 +1,95 @@
+use super::queue::Charge;
+use super::slots::Slots;
+use super::{Bill, Class};
+use crate::util::{Local, clock};
+use std::sync::Arc;
+
+/// One slot of a limit, returned when this is dropped.
+#[derive(Debug)]
+#[must_use = "the slot is returned as soon as the permit is dropped"]
+pub struct Permit(Owner);
+
+#[derive(Debug)]
+enum Owner {
+    /// With the number of slots.
+    Sole(Local<Slots>, usize),
+    Timed(Box<Timed>),
+    Both {
+        _permits: Box<[Permit; 2]>,
+    },
+    Shared {
+        _permit: Arc<Permit>,
+    },
+}
+
+/// Tells the queue what a request has cost. Only those that had to wait are timed.
+#[derive(Debug)]
+struct Timed {
+    bill: Option<Bill>,
+    began: f64,
+    _permit: Permit,
+}
+
+impl Drop for Timed {
+    fn drop(&mut self) {
+        if let Some(bill) = self.bill.take() {
+            bill.pay(clock::now() - self.began);
+        }
+    }
+}
+
+impl Permit {
+    /// Owns slots that have been counted.
+    #[inline]
+    pub(super) fn taken(slots: Local<Slots>, size: usize) -> Self {
+        Self(Owner::Sole(slots, size))
+    }
+
+    /// Owns the slots that the queue has counted for a waiter.
+    pub(super) fn granted(slots: Local<Slots>, class: &Class, charge: Charge) -> Self {
+        if class.cost.is_some() && !class.caller.is_told_apart() {
+            return Self::taken(slots, class.size);
+        }
+        let bill = Some(Bill { slots: slots.clone(), charge });
+        Self(Owner::Timed(Box::new(Timed {
+            bill,
+            began: clock::now(),
+            _permit: Self::taken(slots, class.size),
+        })))
+    }
+
+    pub(super) fn take_bill(&mut self) -> Option<Bill> {
+        if let Owner::Timed(timed) = &mut self.0 { timed.bill.take() } else { None }
+    }
+
+    /// One that owns both.
+    pub(crate) fn and(self, other: Self) -> Self {
+        Self(Owner::Both { _permits: Box::new([self, other]) })
+    }
+
+    /// Leaves a share of the slot in `permit` and gives another. It returns when both are gone.
+    pub(crate) fn share(permit: &mut Option<Self>) -> Slot {
+        let shared = permit.take().map(Arc::new);
+        *permit = shared.clone().map(|shared| Self(Owner::Shared { _permit: shared }));
+        Slot { _permit: shared }
+    }
+}
+
+impl Drop for Permit {
+    #[inline]
+    fn drop(&mut self) {
+        if let Owner::Sole(slots, size) = &self.0 {
+            slots.release(*size);
+        }
+    }
+}
+
+/// A request's slot, which stays taken for as long as any clone of this lives.
+///
+/// It is a request extension under [`share_slot`](crate::ConcurrencyLayer::share_slot). Move it
+/// into work that goes on when the client disconnects, such as `spawn_blocking` or a WebSocket.
+#[derive(Clone, Debug)]
+pub struct Slot {
+    /// Probes hold no slot, and nor do requests while the layer is off.
+    _permit: Option<Arc<Permit>>,
+}
