@@ -94,6 +94,7 @@
 #![forbid(unsafe_code)]
 #![warn(unnameable_types)]
 
+mod bottleneck;
 pub mod gates;
 mod http;
 mod law;
@@ -105,12 +106,15 @@ mod types;
 mod util;
 
 pub use crate::http::{Deadline, Degraded, Head, Probes, Refusals, UploadListener};
+pub use bottleneck::{Bottleneck, CpuBottleneck, Overloaded};
 pub use gates::layers::*;
 pub use limit::{DropPolicy, Limiter, Permit, Queue, Slot, WaitChange};
 pub use middleware::{Arrival, Ending, Fallback, Gate, GateLayer, Hold, ResponseFuture, Shed, ShedBody};
 pub use observe::{Handle, Refused};
 pub use signal::Gauge;
-pub use types::{Counts, Decision, Priority, Reason, RouteSnapshot, Setting, SettingError, Snapshot};
+pub use types::{
+    BottleneckSnapshot, Counts, Decision, Priority, Reason, RouteSnapshot, Setting, SettingError, Snapshot,
+};
 
 /// Compiles the Rust code in the manual.
 #[cfg(all(doctest, feature = "axum", feature = "sysinfo"))]

@@ -37,8 +37,8 @@ impl GateLayer<ConcurrencyGate> {
     /// Finds the limit by itself, for each route.
     ///
     /// A route is unlimited until more concurrency stops buying throughput. Routes that slow down
-    /// together share a limit, and the others are left alone. A request counts until its response
-    /// head, so open streams cost nothing.
+    /// together share a limit, and the others are left alone. Work in a response's body is covered
+    /// too. Idle streams and slow readers cost nothing.
     pub fn adaptive() -> AdaptiveLayer {
         AdaptiveLayer::default()
     }
@@ -86,6 +86,7 @@ impl Gate for AdaptiveGate {
 
     #[inline(always)]
     fn check(&self, arrival: &mut Arrival<'_>, hold: &mut AdaptiveHold) -> Decision {
+        arrival.observer().adaptive.get_or_init(|| self.limit.clone());
         let unlimited = self.is_unlimited(arrival);
         self.limit.advance(hold, arrival, unlimited)
     }
@@ -114,12 +115,19 @@ impl Hold for AdaptiveHold {
         self.change_slot_wait(change);
     }
 
+    fn meet_bottleneck(&mut self) {
+        self.end(|| Outcome::Withdrawn);
+    }
+
     fn fail(&mut self) {
         self.end(|| Outcome::Failed);
     }
 
     #[inline]
     fn finish(&mut self, ending: &mut Ending<'_>) -> Option<Permit> {
+        if ending.status.is_success() {
+            ending.work.watch(self.take_body());
+        }
         self.end(|| outcome(ending));
         None
     }

@@ -139,6 +139,10 @@ impl Hold for OwnHolds {
         self.all().for_each(|hold| hold.after_work());
     }
 
+    fn meet_bottleneck(&mut self) {
+        self.all().for_each(|hold| hold.meet_bottleneck());
+    }
+
     fn fail(&mut self) {
         self.all().for_each(|hold| hold.fail());
     }

@@ -1,6 +1,6 @@
 use crate::limit::runtime::{Pacer, RuntimeDelayHold};
-use crate::limit::{Candidate, WaitChange};
-use crate::middleware::{Arrival, Gate, GateLayer, Hold};
+use crate::limit::{Candidate, Permit, WaitChange};
+use crate::middleware::{Arrival, Ending, Gate, GateLayer, Hold};
 use crate::types::{Decision, Priority, Reason, Snapshot};
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -98,5 +98,13 @@ impl Hold for RuntimeDelayHold {
     #[inline]
     fn after_work(&mut self) {
         self.end_piece();
+    }
+
+    #[inline]
+    fn finish(&mut self, ending: &mut Ending<'_>) -> Option<Permit> {
+        if self.has_begun() {
+            ending.work.measure_pieces(std::mem::take(self));
+        }
+        None
     }
 }

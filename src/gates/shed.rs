@@ -324,6 +324,11 @@ impl Hold for ShedHold {
         self.deadline.upload_listener().into_iter().chain(self.own.upload_listener()).reduce(erased::both)
     }
 
+    fn meet_bottleneck(&mut self) {
+        self.own.meet_bottleneck();
+        self.adaptive.meet_bottleneck();
+    }
+
     fn fail(&mut self) {
         self.own.fail();
         self.adaptive.fail();
@@ -352,6 +357,7 @@ impl Hold for ShedHold {
     fn finish(&mut self, ending: &mut Ending<'_>) -> Option<Permit> {
         self.priority.finish(ending);
         self.deadline.finish(ending);
+        self.runtime.finish(ending);
         self.adaptive.finish(ending);
         match (self.fixed.finish(ending), self.own.finish(ending)) {
             (Some(fixed), Some(own)) => Some(fixed.and(own)),

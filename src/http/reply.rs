@@ -172,6 +172,14 @@ impl Refusals {
         with_reason(response, reason)
     }
 
+    /// For a request that a bottleneck refuses. Its handler has started, so it has no reason.
+    pub(crate) fn overloaded() -> Response<Bytes> {
+        let mut response = Self::default().render(Reason::QueueFull, Dialect::Http);
+        response.headers_mut().remove(REASON);
+        response.extensions_mut().clear();
+        response
+    }
+
     /// It is not an overload, so nothing in it invites a retry.
     fn too_large(dialect: Dialect) -> Response<Bytes> {
         let reason = Reason::TooLarge;

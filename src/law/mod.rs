@@ -9,6 +9,7 @@
 //! | capacity | the most work that a bottleneck does in a second |
 //! | trial | holding newcomers back to see whether a delay is a queue |
 //! | round | a time under one limit, over which work is measured |
+//! | depth, stretch | how many waits are pending at a named bottleneck, and a time at one depth |
 //! | patience | how long a caller waits before it gives up |
 //! | stride | how many requests one timed request stands for |
 
@@ -17,6 +18,7 @@ pub(crate) mod batch;
 pub(crate) mod control;
 #[cfg(feature = "sysinfo")]
 pub(crate) mod cpu;
+pub(crate) mod depth;
 mod knee;
 pub(crate) mod patience;
 mod round;
@@ -142,6 +144,8 @@ pub(crate) enum Outcome {
     Failed,
     /// It ended without a response.
     Abandoned,
+    /// Its latency says nothing, as it was held back by a named bottleneck or by its reader.
+    Withdrawn,
 }
 
 /// One timed request.

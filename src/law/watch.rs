@@ -19,6 +19,8 @@ const MOST_DISTRUST: f64 = 64.0;
 const RELAPSE: f64 = 2.0;
 /// A relative variance beyond this is that of a slow minority.
 const MOST_VARIANCE: f64 = 4.0;
+/// So many streams in a row must end late before any is overdue.
+const LATE_ANSWERS: f64 = 3.0;
 /// A false alarm is forgotten after this many overdue times.
 const FORGIVEN: f64 = 100.0;
 /// Means are taken over this many overdue times, so that a growing queue outruns them, and over at
@@ -68,6 +70,9 @@ pub(crate) struct Watch {
     untroubled_at: f64,
     /// Doubles with each false alarm.
     distrust: f64,
+    /// Its requests may be idle streams, and how many have been answered late since a prompt one.
+    may_idle: bool,
+    late_answers: f64,
     /// When the route last came out from under a limit.
     pub(crate) released_at: f64,
 }
@@ -89,12 +94,24 @@ impl Default for Watch {
             overtaken: 0.0,
             untroubled_at: f64::NEG_INFINITY,
             distrust: 1.0,
+            may_idle: false,
+            late_answers: 0.0,
             released_at: f64::NEG_INFINITY,
         }
     }
 }
 
 impl Watch {
+    pub(crate) fn new(may_idle: bool) -> Self {
+        Self { may_idle, ..Self::default() }
+    }
+
+    /// Whether requests that stay long are taken to be waiting for work. Idle streams stay long too, but
+    /// only in a queue do they also end late, one after another.
+    pub(crate) fn is_working(&self) -> bool {
+        !self.may_idle || self.late_answers >= LATE_ANSWERS
+    }
+
     /// A timed request begins. Gives the number that the next one is to stand for, a power of two.
     pub(crate) fn begin(&mut self, now: f64, stride: u32) -> u32 {
         self.answered_at.get_or_insert(now);
@@ -116,20 +133,23 @@ impl Watch {
         let after = self.pending.partition_point(|pending| pending.began <= began);
         let mut peers = self.pending.range_mut(..after).rev().take_while(|pending| pending.began == began);
         if let Some(pending) = peers.find(|pending| pending.outcome.is_none())
-            && (outcome == Outcome::Served || !is_late)
+            && (matches!(outcome, Outcome::Served | Outcome::Withdrawn) || !is_late)
         {
             pending.outcome = Some((outcome, latency));
         }
         if outcome != Outcome::Served {
             // While nothing is answered there is no latency to judge by, and a late loss is overdue.
-            return if is_late && self.expected.get().is_none() { self.suspect(began) } else { 0.0 };
+            let is_loss = is_late && outcome != Outcome::Withdrawn && self.is_working();
+            return if is_loss && self.expected.get().is_none() { self.suspect(began) } else { 0.0 };
         }
         let variance = self.variance();
         let is_prompt = |usual: f64| latency <= prompt_within(usual, variance);
         if self.expected.get().is_some_and(is_prompt) {
             self.untroubled_at = self.untroubled_at.max(began);
         }
+        self.late_answers += f64::from(u8::from(is_late));
         if self.base.get().is_none_or(is_prompt) {
+            self.late_answers = 0.0;
             self.prompt_at = self.prompt_at.max(began);
             self.overtaken = in_flight.saturating_sub(self.young.into()) as f64 / f64::from(stride);
         }
@@ -178,7 +198,7 @@ impl Watch {
                 Some(_) => continue,
             };
             if latency > overdue_after {
-                change += self.suspect(pending.began);
+                change += if self.is_working() { self.suspect(pending.began) } else { 0.0 };
             } else if self.suspicion > 0.0 && latency <= prompt_within(expected, variance) {
                 let cancelled = self.suspicion.min(PROMPT);
                 self.suspicion -= cancelled;

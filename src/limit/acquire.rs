@@ -21,7 +21,7 @@ pub(crate) enum Acquire {
 #[derive(Debug)]
 pub(crate) struct Queued {
     slots: Local<Slots>,
-    class: Class,
+    size: usize,
     charge: Charge,
     /// Its key in the queue, until the wait ends.
     key: Option<usize>,
@@ -69,7 +69,7 @@ impl Acquire {
                 let slots = limiter.0.local();
                 *self = Self::Queued(Box::new(Queued {
                     slots,
-                    class,
+                    size: class.size,
                     charge,
                     key: Some(key),
                     refused: None,
@@ -89,8 +89,7 @@ impl Acquire {
                 Progress::Done(verdict) => {
                     (queued.key, queued.refused) = (None, verdict.err());
                     if verdict.is_ok() {
-                        *self =
-                            Self::Held(Permit::granted(queued.slots.clone(), &queued.class, queued.charge));
+                        *self = Self::Held(Permit::granted(queued.slots.clone(), queued.size, queued.charge));
                     }
                 }
                 Progress::Until(due) => {

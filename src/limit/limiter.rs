@@ -1,10 +1,11 @@
 use super::class::rank;
 use super::slots::Slots;
-use super::{Acquire, Permit, Queue, Rules};
+use super::{Acquire, Class, Permit, Queue, Rules};
 use crate::types::setting::{at_least_one, or_panic, share};
 use crate::types::{Decision, Priority, Reason, Snapshot};
 use crate::util::{Stripes, clock};
 use std::future::poll_fn;
+use std::time::Duration;
 
 /// A concurrency limit without HTTP, for queue consumers, WebSockets and the like.
 ///
@@ -64,6 +65,12 @@ impl Limiter {
         self.try_acquire_as(Priority::Important, cost.max(1))
     }
 
+    /// A permit, if nobody waits and fewer than so many are held beyond the limit.
+    #[inline]
+    pub(super) fn try_acquire_beyond(&self, extra: usize) -> Option<Permit> {
+        self.0.try_take_beyond(extra).then(|| Permit::taken(self.0.local(), 1))
+    }
+
     pub(crate) fn is_too_large(&self, tier: Priority, size: usize) -> bool {
         self.0.is_too_large(&self.1, rank(tier), size)
     }
@@ -98,9 +105,13 @@ impl Limiter {
     /// # Errors
     /// Also [`Reason::TooLarge`], at once, if the cost is more than its tier may ever fill.
     pub async fn acquire_many(&self, tier: Priority, cost: usize) -> Result<Permit, Reason> {
+        self.acquire_as(Class { size: cost.max(1), ..tier.into() }).await
+    }
+
+    pub(crate) async fn acquire_as(&self, class: Class) -> Result<Permit, Reason> {
         let mut acquire = Acquire::default();
         loop {
-            match acquire.advance(self, (tier, cost.max(1)), || tier.into()) {
+            match acquire.advance(self, (class.tier, class.size), || class) {
                 Decision::Admit => return acquire.take().ok_or(Reason::ConcurrencyLimit),
                 Decision::Wait => poll_fn(|cx| acquire.poll_wait(cx)).await,
                 Decision::Refuse(reason) => return Err(reason),
@@ -128,10 +139,15 @@ impl Limiter {
         self.1.length
     }
 
-    /// Adds the queue to a snapshot, and gives its longest wait.
-    pub(crate) fn report_queue(&self, snapshot: &mut Snapshot) -> std::time::Duration {
+    /// The queue's length and its longest wait.
+    pub(crate) fn queued(&self) -> (usize, Duration) {
         let (len, wait) = self.0.queued();
-        let wait = clock::duration(wait);
+        (len, clock::duration(wait))
+    }
+
+    /// Adds the queue to a snapshot, and gives its longest wait.
+    pub(crate) fn report_queue(&self, snapshot: &mut Snapshot) -> Duration {
+        let (len, wait) = self.queued();
         snapshot.queued += len;
         snapshot.queue_wait = snapshot.queue_wait.max(wait);
         wait

@@ -15,6 +15,8 @@ pub(crate) mod runtime;
 mod settings;
 mod shares;
 mod slots;
+pub(crate) mod threads;
+pub(crate) mod waits;
 
 pub(crate) use acquire::Acquire;
 pub(crate) use bill::Bill;

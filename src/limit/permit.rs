@@ -1,6 +1,6 @@
+use super::Bill;
 use super::queue::Charge;
 use super::slots::Slots;
-use super::{Bill, Class};
 use crate::util::{Local, clock};
 use std::sync::Arc;
 
@@ -46,19 +46,15 @@ impl Permit {
     }
 
     /// Owns the slots that the queue has counted for a waiter.
-    pub(super) fn granted(slots: Local<Slots>, class: &Class, charge: Charge) -> Self {
-        if class.cost.is_some() && !class.caller.is_told_apart() {
-            return Self::taken(slots, class.size);
+    pub(super) fn granted(slots: Local<Slots>, size: usize, charge: Charge) -> Self {
+        if !charge.is_wanted {
+            return Self::taken(slots, size);
         }
         let bill = Some(Bill { slots: slots.clone(), charge });
-        Self(Owner::Timed(Box::new(Timed {
-            bill,
-            began: clock::now(),
-            _permit: Self::taken(slots, class.size),
-        })))
+        Self(Owner::Timed(Box::new(Timed { bill, began: clock::now(), _permit: Self::taken(slots, size) })))
     }
 
-    pub(super) fn take_bill(&mut self) -> Option<Bill> {
+    pub(crate) fn take_bill(&mut self) -> Option<Bill> {
         if let Owner::Timed(timed) = &mut self.0 { timed.bill.take() } else { None }
     }
 

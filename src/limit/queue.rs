@@ -52,6 +52,8 @@ pub(super) struct Charge {
     /// The slots that it holds, and its slot time.
     slots: f64,
     guess: f64,
+    /// Whether the queue has any use for the measurement.
+    pub(super) is_wanted: bool,
 }
 
 #[derive(Debug)]
@@ -162,7 +164,7 @@ impl Waiters {
     }
 
     /// A request has held its slots for so long.
-    pub(super) fn learn(&mut self, Charge { flow, route, slots, guess }: Charge, seconds: f64) {
+    pub(super) fn learn(&mut self, Charge { flow, route, slots, guess, .. }: Charge, seconds: f64) {
         self.held.entry(route).or_default().add(seconds, 1.0 / COSTS);
         if flow.caller.is_told_apart() {
             self.shares.correct(flow, slots * seconds - guess).held.add(seconds, 1.0 / COSTS);
@@ -225,7 +227,8 @@ impl Waiters {
         self.streams += usize::from(waiter.is_stream);
         let key = self.line.push(flow.rank, waiter);
         self.shares.push(flow, self.serial, key, CREDIT * self.backlog.capacity);
-        Some((key, Charge { flow, route, slots, guess: cost }))
+        let is_wanted = class.cost.is_none() || class.caller.is_told_apart() || rules.is_named;
+        Some((key, Charge { flow, route, slots, guess: cost, is_wanted }))
     }
 
     /// If a flow's waiters joined at a far higher cost than its present one, that was mistaken, and
@@ -264,7 +267,7 @@ impl Waiters {
     /// our order made too long, when first come, first served would not have.
     pub(super) fn admits_past_limit(&self, key: usize, reason: Reason) -> bool {
         let waiter = self.line.get(key);
-        match (self.trial_until, reason) {
+        match (self.trial_until.filter(|_| !waiter.rules.is_named), reason) {
             (trial, Reason::QueueFull) => trial.is_some() && !self.backlog.has_lost(),
             (Some(_), _) => true,
             (None, _) => {
@@ -286,7 +289,10 @@ impl Waiters {
     /// When a waiter that is still in line must look again by itself, if not yet.
     pub(super) fn due(&self, key: usize, now: f64) -> Option<f64> {
         let waiter = self.line.get(key);
-        Some(self.trial_until.unwrap_or(waiter.since + waiter.max_wait)).filter(|due| now < due - ROUNDING)
+        let own = waiter.since + waiter.max_wait;
+        let due =
+            self.trial_until.map_or(own, |until| if waiter.rules.is_named { until.max(own) } else { until });
+        Some(due).filter(|due| now < due - ROUNDING)
     }
 
     /// Who is to be served next, with its rank, its size and its rules.

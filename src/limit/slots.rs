@@ -119,11 +119,19 @@ impl Slots {
         self.take_if_below(rules, rank(tier), size, u64::MAX)
     }
 
+    /// Takes one, if nobody waits and fewer than so many are taken beyond the limit.
+    #[inline]
+    pub(super) fn try_take_beyond(&self, extra: usize) -> bool {
+        self.take_if(1, |word| word < (self.limit.load(Relaxed) + extra as u64).min(WAITING))
+    }
+
     fn take_if_below(&self, rules: &Rules, rank: usize, size: usize, mask: u64) -> bool {
         let cap = rules.cap(self.limit.load(Relaxed), rank);
-        let take =
-            |word: u64| (rules.needs(size) <= cap.saturating_sub(word & mask)).then(|| word + size as u64);
-        self.word.0.fetch_update(AcqRel, Acquire, take).is_ok()
+        self.take_if(size, |word| rules.needs(size) <= cap.saturating_sub(word & mask))
+    }
+
+    fn take_if(&self, size: usize, fits: impl Fn(u64) -> bool) -> bool {
+        self.word.0.fetch_update(AcqRel, Acquire, |word| fits(word).then(|| word + size as u64)).is_ok()
     }
 
     #[inline]

@@ -92,7 +92,7 @@ impl Candidate for Arrival<'_> {
         let deadline = self.deadline.or_else(|| self.head.extensions.get().copied());
         let waited = self.head.extensions.get::<Arrived>().map_or(0.0, Arrived::seconds_ago);
         Class {
-            caller: self.common.caller(&self.head, None),
+            caller: self.common.caller(&self.head),
             route: self.route().id,
             deadline: deadline.and_then(|deadline| deadline.seconds_left()),
             max_wait: self.max_wait - waited,

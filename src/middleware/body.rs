@@ -1,5 +1,8 @@
+use super::current::Current;
 use super::cutoff::{self, Cutoff};
-use crate::http::remove_reason;
+use super::work::BodyWork;
+use crate::http::{grpc, remove_reason};
+use crate::law::Outcome;
 use crate::limit::Permit;
 use crate::observe::Observer;
 use crate::util::{Local, is_last, opaque_debug};
@@ -17,20 +20,70 @@ pin_project! {
     pub struct ShedBody<B> {
         #[pin]
         content: Content<B>,
-        held: Held,
+        rest: Rest,
+    }
+}
+
+/// What is left of a request after its response's head.
+#[derive(Default)]
+pub(super) struct Rest {
+    pub(super) work: BodyWork,
+    pub(super) current: Current,
+    pub(super) held: Held,
+}
+
+impl Rest {
+    /// Polls the inner service's body, as a piece of the request's work.
+    #[inline]
+    fn poll<B: Body>(&mut self, mut body: Pin<&mut B>, cx: &mut Context<'_>) -> Polled<B::Data, B::Error> {
+        let Self { work, current, held } = self;
+        work.before_poll();
+        let polled = {
+            let _lent = current.lend();
+            body.as_mut().poll_frame(cx)
+        };
+        if current.read_notes(|| held.observer()) {
+            work.end(Outcome::Withdrawn);
+        }
+        let Poll::Ready(mut frame) = polled else {
+            work.after_pending(|| held.observer()?.adaptive.get().cloned());
+            return Poll::Pending;
+        };
+        let is_last = is_last(&frame, &*body);
+        work.after_frame(|| is_last.then(|| outcome(&frame)));
+        if is_last {
+            *self = Self::default();
+            frame.iter_mut().flatten().filter_map(Frame::trailers_mut).for_each(remove_reason);
+        }
+        Poll::Ready(frame)
+    }
+}
+
+type Polled<D, E> = Poll<Option<Result<Frame<D>, E>>>;
+
+/// How a body has ended, by its last frame.
+fn outcome<D, E>(last: &Option<Result<Frame<D>, E>>) -> Outcome {
+    match last {
+        Some(Ok(frame)) if frame.trailers_ref().and_then(grpc::error_code).is_some() => Outcome::Failed,
+        Some(Err(_)) => Outcome::Failed,
+        _ => Outcome::Served,
     }
 }
 
 /// What a body gives back when it ends.
 #[derive(Default)]
-#[expect(dead_code, reason = "they are held to be dropped")]
 pub(super) struct Held {
+    #[expect(dead_code, reason = "it is held to be dropped")]
     pub(super) permit: Option<Permit>,
     pub(super) in_flight: Option<Local<Observer>>,
     pub(super) cutoff: Option<Box<Cutoff>>,
 }
 
 impl Held {
+    pub(super) fn observer(&self) -> Option<Local<Observer>> {
+        self.in_flight.clone().or_else(|| self.cutoff.as_ref()?.observer())
+    }
+
     /// The same, to be given back at this time at the latest.
     #[cold]
     pub(super) fn until(self, at: Instant) -> Self {
@@ -49,17 +102,17 @@ pin_project! {
 opaque_debug!(ShedBody<B>);
 
 impl<B> ShedBody<B> {
-    pub(super) fn holding(body: B, held: Held) -> Self {
-        Self { content: Content::Inner { body }, held }
+    pub(super) fn with(body: B, rest: Rest) -> Self {
+        Self { content: Content::Inner { body }, rest }
     }
 
     pub(super) fn new(body: B) -> Self {
-        Self::holding(body, Held::default())
+        Self::with(body, Rest::default())
     }
 
     pub(super) fn bytes(bytes: Bytes) -> Self {
         let bytes = (!bytes.is_empty()).then(|| Box::new(bytes));
-        Self { content: Content::Own { bytes }, held: Held::default() }
+        Self { content: Content::Own { bytes }, rest: Rest::default() }
     }
 }
 
@@ -80,23 +133,20 @@ impl<B: Body<Error: 'static>> Body for ShedBody<B> {
         cx: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, B::Error>>> {
         let mut this = self.project();
-        if this.held.cutoff.take_if(|cutoff| cutoff.has_passed(cx)).is_some()
+        if this.rest.held.cutoff.take_if(|cutoff| cutoff.has_passed(cx)).is_some()
             && let Some(error) = cutoff::error()
         {
             this.content.set(Content::Own { bytes: None });
+            *this.rest = Rest::default();
             return Poll::Ready(Some(Err(error)));
         }
-        let mut body = match this.content.project() {
+        let body = match this.content.project() {
             ContentProj::Inner { body } => body,
             ContentProj::Own { bytes } => {
                 return Poll::Ready(bytes.take().map(|bytes| Ok(Frame::data(*bytes))));
             }
         };
-        let mut frame = ready!(body.as_mut().poll_frame(cx));
-        if is_last(&frame, &*body) {
-            *this.held = Held::default();
-            frame.iter_mut().flatten().filter_map(Frame::trailers_mut).for_each(remove_reason);
-        }
+        let frame = ready!(this.rest.poll(body, cx));
         // For `Bytes`, which nearly every body yields, this copies nothing.
         let to_bytes = |mut data: B::Data| data.copy_to_bytes(data.remaining());
         Poll::Ready(frame.map(|frame| frame.map(|frame| frame.map_data(to_bytes))))

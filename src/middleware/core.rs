@@ -1,11 +1,12 @@
 //! A layer's gate and settings, and the steps that a request takes whether or not it waits.
 
-use super::{Arrival, Gate};
+use super::current::{self, Current};
+use super::{Arrival, Gate, Hold};
 use crate::http::{
     BodyDeadline, Callers, Head, Probes, Refusals, RouteKey, Routed, Unproven, Weight, upload,
 };
 use crate::law::RouteId;
-use crate::limit::Caller;
+use crate::limit::{Caller, Candidate};
 use crate::observe::{LAME_DUCK, Mode, Observer, Refused};
 use crate::types::{Decision, Priority, Reason};
 use crate::util::{Census, Local, Stripes};
@@ -40,11 +41,11 @@ pub(super) struct Common {
 }
 
 impl Common {
-    /// Whose share a request counts against. `hash` is that of its key, if that has been worked out.
-    pub(super) fn caller(&self, head: &Head<'_>, hash: Option<u64>) -> Caller {
+    /// Whose share a request counts against.
+    pub(super) fn caller(&self, head: &Head<'_>) -> Caller {
         let Some(callers) = &self.callers else { return Caller::ANYONE };
         let weight = || self.weight.as_ref().map_or(1.0, |weight| weight(head));
-        callers.caller(hash.unwrap_or_else(|| callers.hash(head)), weight)
+        callers.caller(callers.hash(head), weight)
     }
 }
 
@@ -61,6 +62,17 @@ pub(super) struct RequestState<H> {
     pub(super) is_http1: bool,
     /// Boxed, since few requests have one.
     pub(super) body_deadline: Option<Box<BodyDeadline>>,
+    pub(super) current: Current,
+}
+
+impl<H: Hold> RequestState<H> {
+    /// Acts on what has happened at named bottlenecks.
+    #[inline]
+    pub(super) fn read_notes(&mut self) {
+        if self.current.read_notes(|| self.in_flight.clone()) {
+            self.hold.meet_bottleneck();
+        }
+    }
 }
 
 impl<G: Gate> Core<G> {
@@ -75,6 +87,9 @@ impl<G: Gate> Core<G> {
         if state.tier == Priority::Exempt {
             let fails =
                 self.observer.flags().any(LAME_DUCK) && self.common.probes.is_readiness(&Head::of(request));
+            if current::is_wanted() {
+                state.current = Current::new(Priority::Exempt.into(), false);
+            }
             return if fails { Decision::Refuse(Reason::Draining) } else { Decision::Admit };
         }
         state.is_http1 = Head::of(request).is_http1();
@@ -127,6 +142,9 @@ impl<G: Gate> Core<G> {
             Mode::Off => Decision::Admit,
             Mode::Draining => Decision::Refuse(Reason::Draining),
         };
+        if current::is_wanted() && (mode == Mode::Observe || !matches!(decision, Decision::Refuse(_))) {
+            state.current = Current::new(arrival.class(), self.observer.flags().is_enforcing());
+        }
         if arrival.routed.is_some() || self.observer.wants_routes() {
             Routed { id: state.route, unproven: state.unproven } = arrival.route();
         }
@@ -185,6 +203,7 @@ impl<G: Gate> Core<G> {
             self.common.callers.iter().for_each(|callers| callers.admit(callers.hash(&Head::of(request))));
         }
         self.gate.prepare(&mut state.hold, request.extensions_mut());
+        state.current.set_deadline(|| request.extensions().get().copied());
         state.body_deadline = BodyDeadline::of_request(request.extensions()).map(Box::new);
     }
 }
@@ -193,9 +212,12 @@ impl<G: Gate> Core<G> {
 macro_rules! run {
     ($gate:ty, $state:expr, $work:expr) => {{
         let _inside = super::order::enter(<$gate>::HONOURS_TIERS);
+        let lent = $state.current.lend();
         $state.hold.before_work();
         let output = $work;
         $state.hold.after_work();
+        drop(lent);
+        $state.read_notes();
         output
     }};
 }

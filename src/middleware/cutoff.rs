@@ -5,7 +5,8 @@
 
 use super::body::Held;
 use crate::http::upload::BoxError;
-use crate::util::lock;
+use crate::observe::Observer;
+use crate::util::{Local, lock};
 use std::any::Any;
 use std::io;
 use std::pin::Pin;
@@ -31,6 +32,10 @@ impl Cutoff {
             release(&shared);
         });
         Self { timer: Box::pin(sleep_until(at)), held, task: task.abort_handle() }
+    }
+
+    pub(super) fn observer(&self) -> Option<Local<Observer>> {
+        lock(&self.held).observer()
     }
 
     pub(super) fn has_passed(&mut self, cx: &mut Context<'_>) -> bool {

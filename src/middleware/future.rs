@@ -1,6 +1,7 @@
-use super::body::Held;
+use super::body::{Held, Rest};
 use super::core::{Core, RequestState, run};
 use super::parked::{Parked, Waited};
+use super::work::BodyWork;
 use super::{Ending, Gate, Hold, ShedBody};
 use crate::http::{BodyDeadline, Dialect, Head, grpc, mark_degraded, remove_reason, upload};
 use crate::observe::Observer;
@@ -115,11 +116,11 @@ where
         };
         let mut polled = run!(G, state, future.poll(cx));
         // The response is looked at where it lies, because each move of it is a large copy.
-        let held = match &mut polled {
+        let rest = match &mut polled {
             Poll::Ready(Ok(response)) => state.finish(response),
             Poll::Ready(Err(_)) => {
                 state.hold.fail();
-                Held::default()
+                Rest::default()
             }
             Poll::Pending => {
                 let mut reply = ready!(state.hold.poll_expired(cx));
@@ -135,7 +136,7 @@ where
         match polled {
             Poll::Ready(Ok(response)) => {
                 let (head, body) = response.into_parts();
-                Poll::Ready(Ok(Response::from_parts(head, ShedBody::holding(body, held))))
+                Poll::Ready(Ok(Response::from_parts(head, ShedBody::with(body, rest))))
             }
             Poll::Ready(Err(error)) => Poll::Ready(Err(error)),
             Poll::Pending => Poll::Pending,
@@ -146,7 +147,7 @@ where
 impl<H: Hold> RequestState<H> {
     /// Notes the response head, and gives what its body is to hold.
     #[inline(always)]
-    fn finish<B>(&mut self, response: &mut Response<B>) -> Held {
+    fn finish<B>(&mut self, response: &mut Response<B>) -> Rest {
         let (status, is_refusal) = (response.status(), response.extensions().get::<Reason>().is_some());
         if !is_refusal {
             remove_reason(response.headers_mut());
@@ -157,10 +158,14 @@ impl<H: Hold> RequestState<H> {
             is_refusal,
             degraded: false,
             body_deadline: None,
+            work: BodyWork::default(),
         };
         let permit = self.hold.finish(&mut ending);
         let body_deadline = ending.body_deadline.or(self.body_deadline.as_deref().copied());
+        let mut work = std::mem::take(&mut ending.work);
+        self.current.settle();
         if let Some(observer) = &self.in_flight {
+            work.start(|| observer.adaptive.get());
             if ending.degraded {
                 mark_degraded(ending.headers);
                 observer.degraded(self.route, self.tier);
@@ -173,10 +178,11 @@ impl<H: Hold> RequestState<H> {
             close_if_leaving(observer, self.is_http1, response);
         }
         let held = Held { permit, in_flight: self.in_flight.take(), cutoff: None };
-        match BodyDeadline::of_response(body_deadline, response.extensions_mut()) {
+        let held = match BodyDeadline::of_response(body_deadline, response.extensions_mut()) {
             Some(BodyDeadline(at)) => held.until(at),
             None => held,
-        }
+        };
+        Rest { work, current: std::mem::take(&mut self.current), held }
     }
 }
 

@@ -1,4 +1,5 @@
 use super::Arrival;
+use super::work::BodyWork;
 use crate::http::{BodyDeadline, Head, UploadListener};
 use crate::limit::{Permit, WaitChange};
 use crate::observe::Inspect;
@@ -119,6 +120,10 @@ pub trait Hold: Any + Send {
     #[inline]
     fn after_work(&mut self) {}
 
+    /// The request has met the queue of a named [`Bottleneck`](crate::Bottleneck), which takes care of that
+    /// overload. Its latency and its outcome no longer say anything about another.
+    fn meet_bottleneck(&mut self) {}
+
     /// The inner service has returned an error instead of a response.
     fn fail(&mut self) {}
 
@@ -145,4 +150,5 @@ pub struct Ending<'a> {
     pub degraded: bool,
     /// One that was not yet known when the handler started.
     pub(crate) body_deadline: Option<BodyDeadline>,
+    pub(crate) work: BodyWork,
 }

@@ -3,6 +3,7 @@
 mod arrival;
 mod body;
 mod core;
+pub(crate) mod current;
 mod cutoff;
 mod fallback;
 mod future;
@@ -11,6 +12,7 @@ mod layer;
 pub(crate) mod order;
 mod parked;
 mod service;
+mod work;
 
 pub use arrival::Arrival;
 pub use body::ShedBody;

@@ -17,6 +17,7 @@ type ByTier = [AtomicU64; 3];
 pub(super) struct RouteCounts {
     admitted: PerThread<ByTier>,
     degraded: ByTier,
+    overloaded: ByTier,
     would_hold: ByTier,
     /// By whether the refusal was made, then by reason.
     refused: OnceLock<Box<[[ByTier; REASONS]; 2]>>,
@@ -73,6 +74,7 @@ impl Tally {
         Counts {
             admitted: route.admitted.sum(|tiers| tiers[tier].load(Relaxed)),
             degraded: route.degraded[tier].load(Relaxed),
+            overloaded: route.overloaded[tier].load(Relaxed),
             refused: by_reason(true),
             would_refuse: by_reason(false),
             would_hold: route.would_hold[tier].load(Relaxed),
@@ -88,6 +90,10 @@ impl RouteCounts {
 
     pub(super) fn degrade(&self, tier: Priority) {
         self.degraded[tier as usize].fetch_add(1, Relaxed);
+    }
+
+    pub(super) fn overload(&self, tier: Priority) {
+        self.overloaded[tier as usize].fetch_add(1, Relaxed);
     }
 
     pub(super) fn would_hold(&self, tier: Priority) {

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 const QUIET: f64 = 5.0;
 
 #[derive(Debug, Default)]
-pub(super) struct Log {
+pub(super) struct Spell {
     /// A bit for each reason seen in this spell.
     reasons: AtomicU32,
     refusals: AtomicU64,
@@ -16,7 +16,28 @@ pub(super) struct Log {
     last_at: AtomicF64,
 }
 
-impl Log {
+impl Spell {
+    /// Notes a refusal, and says whether it is the spell's first for the reason with this index.
+    fn begins(&self, index: usize) -> bool {
+        let now = clock::now();
+        self.last_at.set(now);
+        self.refusals.fetch_add(1, Relaxed);
+        let seen = self.reasons.fetch_or(1 << index, Relaxed);
+        if seen == 0 {
+            self.first_at.set(now);
+        }
+        seen & 1 << index == 0
+    }
+
+    /// Notes an admission. If that ends the spell, gives its refusals and its seconds.
+    #[inline]
+    fn ends(&self) -> Option<(u64, f64)> {
+        let ends = self.reasons.load(Relaxed) != 0
+            && clock::now() - self.last_at.get() > QUIET
+            && self.reasons.swap(0, Relaxed) != 0;
+        ends.then(|| (self.refusals.swap(0, Relaxed), self.last_at.get() - self.first_at.get()))
+    }
+
     pub(super) fn refused(
         &self,
         layer: impl Fn() -> &'static str,
@@ -25,26 +46,26 @@ impl Log {
         route: &str,
         enforced: bool,
     ) {
-        let now = clock::now();
-        self.last_at.set(now);
-        self.refusals.fetch_add(1, Relaxed);
-        let seen = self.reasons.fetch_or(1 << index, Relaxed);
-        if seen == 0 {
-            self.first_at.set(now);
-        }
-        if seen & 1 << index == 0 {
+        if self.begins(index) {
             tracing::warn!(target: "tower_shed", layer = layer(), reason = reason.as_str(), route, observe_only = !enforced, "shedding started");
         }
     }
 
     pub(super) fn admitted(&self, layer: impl Fn() -> &'static str) {
-        if self.reasons.load(Relaxed) != 0
-            && clock::now() - self.last_at.get() > QUIET
-            && self.reasons.swap(0, Relaxed) != 0
-        {
-            let (refused, seconds) =
-                (self.refusals.swap(0, Relaxed), self.last_at.get() - self.first_at.get());
+        if let Some((refused, seconds)) = self.ends() {
             tracing::info!(target: "tower_shed", layer = layer(), refused, seconds, "shedding stopped");
+        }
+    }
+
+    pub(super) fn bottleneck_refused(&self, bottleneck: &'static str, reason: Reason) {
+        if self.begins(0) {
+            tracing::warn!(target: "tower_shed", bottleneck, reason = reason.as_str(), "shedding started");
+        }
+    }
+
+    pub(super) fn bottleneck_served(&self, bottleneck: &'static str) {
+        if let Some((refused, seconds)) = self.ends() {
+            tracing::info!(target: "tower_shed", bottleneck, refused, seconds, "shedding stopped");
         }
     }
 }

@@ -6,10 +6,12 @@ mod handle;
 mod log;
 #[cfg(feature = "metrics")]
 mod metrics;
+mod named;
 mod observer;
 mod switches;
 
 pub use handle::Handle;
+pub(crate) use named::Named;
 pub use observer::Refused;
 pub(crate) use observer::{Inspect, Observer};
 pub(crate) use switches::{Flags, LAME_DUCK, Mode};

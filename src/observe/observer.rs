@@ -2,10 +2,11 @@ use super::counts::Tally;
 use super::switches::{DRAINING, Flags, LAME_DUCK, OBSERVE, OFF, Switches};
 use crate::http::{Head, Routes};
 use crate::law::RouteId;
+use crate::limit::adaptive::Adaptive;
 use crate::types::{Priority, Reason, Setting, SettingError, Snapshot};
 use crate::util::{Census, Stripes, lock};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use tokio::sync::{Notify, futures::OwnedNotified};
 
 /// A refusal, as [`on_refusal`](crate::GateLayer::on_refusal) sees it.
@@ -33,6 +34,8 @@ pub(crate) trait Inspect: Send + Sync {
 /// What a layer shares with its handles. Each request in flight holds one local reference to it.
 pub(crate) struct Observer {
     pub(crate) routes: Routes,
+    /// The layer's adaptive limit, for bodies to find. A reference of their own would cost every request.
+    pub(crate) adaptive: OnceLock<Adaptive>,
     switches: Switches,
     switched: Arc<Notify>,
     wants_routes: AtomicBool,
@@ -42,15 +45,16 @@ pub(crate) struct Observer {
     name: Mutex<&'static str>,
     gate: Mutex<Arc<dyn Inspect>>,
     #[cfg(feature = "tracing")]
-    log: super::log::Log,
+    log: super::log::Spell,
     #[cfg(feature = "metrics")]
-    pub(super) publisher: std::sync::OnceLock<Arc<super::metrics::Publisher>>,
+    pub(super) publisher: OnceLock<Arc<super::metrics::Publisher>>,
 }
 
 impl Observer {
     pub(crate) fn new(name: &'static str, gate: Arc<dyn Inspect>) -> Self {
         Self {
             routes: Routes::default(),
+            adaptive: OnceLock::new(),
             switches: Switches::default(),
             switched: Arc::default(),
             wants_routes: AtomicBool::new(cfg!(feature = "metrics")),
@@ -144,6 +148,12 @@ impl Observer {
         super::metrics::degraded(self, route, tier);
     }
 
+    pub(crate) fn overloaded(&self, route: RouteId, tier: Priority) {
+        self.tally.route(route).overload(tier);
+        #[cfg(feature = "metrics")]
+        super::metrics::overloaded(self, route, tier);
+    }
+
     pub(crate) fn would_hold(&self, route: RouteId, tier: Priority) {
         self.tally.route(route).would_hold(tier);
         #[cfg(feature = "metrics")]
@@ -196,6 +206,7 @@ impl Stripes<Observer> {
 
     pub(super) fn snapshot(&self) -> Snapshot {
         let mut snapshot = self.readings();
+        snapshot.bottlenecks = super::named::snapshots();
         self.tally.report(&self.routes, &mut snapshot);
         for (route, limit) in std::mem::take(&mut snapshot.route_limits) {
             snapshot.routes.entry(self.routes.name(route).into()).or_default().limit = Some(limit);

@@ -54,6 +54,8 @@ pub struct Snapshot {
     pub tiers: BTreeMap<&'static str, Counts>,
     /// The same, by route. Requests without a route of their own are under `other`.
     pub routes: BTreeMap<String, RouteSnapshot>,
+    /// The named bottlenecks of the whole process.
+    pub bottlenecks: BTreeMap<&'static str, BottleneckSnapshot>,
     /// Adaptive limits, until the routes' names are put to them.
     #[cfg_attr(feature = "serde", serde(skip))]
     pub(crate) route_limits: Vec<(RouteId, usize)>,
@@ -80,6 +82,24 @@ pub struct RouteSnapshot {
     pub counts: Counts,
 }
 
+/// One named bottleneck in a [`Snapshot`].
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct BottleneckSnapshot {
+    /// Waits that are pending at the bottleneck itself, or jobs that are running.
+    pub pending: usize,
+    /// Those that are held back in its queue.
+    pub queued: usize,
+    /// How long the oldest of them has waited.
+    #[cfg_attr(feature = "serde", serde(serialize_with = "seconds"))]
+    pub queue_wait: Duration,
+    /// Waits that have had their turn, since it was made.
+    pub served: u64,
+    /// Waits that it has refused.
+    pub refused: u64,
+}
+
 /// What happened to requests.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
@@ -89,6 +109,8 @@ pub struct Counts {
     pub admitted: u64,
     /// Of those, answered in degraded mode.
     pub degraded: u64,
+    /// Of those, told [`Overloaded`](crate::Overloaded) by a bottleneck.
+    pub overloaded: u64,
     /// Refused, by reason.
     pub refused: BTreeMap<&'static str, u64>,
     /// Admitted only because the layer was observing, by reason.
@@ -106,6 +128,7 @@ impl Counts {
     pub(crate) fn add(&mut self, other: &Self) {
         self.admitted += other.admitted;
         self.degraded += other.degraded;
+        self.overloaded += other.overloaded;
         self.would_hold += other.would_hold;
         for (ours, theirs) in
             [(&mut self.refused, &other.refused), (&mut self.would_refuse, &other.would_refuse)]

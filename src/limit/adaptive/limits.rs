@@ -4,7 +4,7 @@
 //! and a queue's.
 
 use super::Routes;
-use super::route::Route;
+use super::route::{BODIES, Route};
 use crate::law::control::{Control, Lease};
 use crate::law::watch::{ALARM, Watch};
 use crate::law::{Outcome, RouteId, Sample};
@@ -81,7 +81,7 @@ impl State {
         let (mut in_flight, mut usual) = (0.0, 0.0);
         for route in free() {
             let watch = route.watch();
-            if watch.suspicion() > 0.0 || watch.is_quiet() {
+            if watch.suspicion() > 0.0 || watch.is_quiet() && route.id < BODIES {
                 in_flight += route.in_flight() as f64;
                 usual += watch.profile(now).map_or(0.0, |profile| profile.usual());
             }
@@ -102,10 +102,14 @@ impl State {
 }
 
 impl Limits {
-    /// Whether the request that is arriving should ask for an [`offer`](Self::offer).
     #[inline]
+    pub(super) fn is_active(&self) -> bool {
+        self.active.load(Relaxed)
+    }
+
+    /// Whether the request that is arriving should ask for an [`offer`](Self::offer).
     pub(super) fn may_cover(&self, route: &Route) -> bool {
-        self.active.load(Relaxed) && (route.covered.load(Relaxed) || route.is_next_timed())
+        route.covered.load(Relaxed) || route.is_next_timed()
     }
 
     pub(super) fn holds_back(&self, route: &Route) -> bool {
@@ -201,7 +205,7 @@ impl Limits {
             for Limit { control, limiter, .. } in &state.limits {
                 limiter.report_queue(snapshot);
                 *snapshot.adaptive_limit.get_or_insert(0) += control.limit();
-                snapshot.route_limits.extend(control.routes().map(|route| (route, control.limit())));
+                snapshot.route_limits.extend(control.routes().map(|route| (route % BODIES, control.limit())));
             }
         });
     }

@@ -2,31 +2,35 @@
 //!
 //! A `route` is unlimited, and only times some of its requests for its watch. When the watches
 //! raise an alarm, the slow routes come under one of the `limits`, which has a queue. A `ceiling`
-//! bounds all requests together.
+//! bounds all requests together. A route's `stream`s are another route.
 
 mod ceiling;
 mod hold;
 mod limits;
 mod route;
+mod stay;
+mod stream;
 
 pub use hold::AdaptiveHold;
+pub(crate) use stay::Stay;
+pub(crate) use stream::Stream;
 
 use super::Sieve;
 use crate::law::RouteId;
 use crate::limit::Candidate;
-use crate::types::PerRoute;
 use crate::types::{Decision, Priority, Reason, Snapshot};
-use crate::util::Stripes;
+use crate::util::{Sparse, Stripes};
 use ceiling::Ceiling;
 use limits::Limits;
-use route::Route;
+use route::{BODIES, Route};
 
 // The ceiling imports only through here, so that the loom models can compile it too.
 use crate::util::{Census, STRIPES};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
 
-type Routes = PerRoute<Box<Route>>;
+/// Every route, and then the bodies of each.
+type Routes = Sparse<Box<Route>, { 2 * BODIES as usize / 64 }>;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Adaptive(Stripes<Shared>);
@@ -68,7 +72,7 @@ impl Adaptive {
     ) -> Decision {
         let (shared, id, tier) = (&*self.0, request.route_id(), request.tier());
         let route = shared.route(id, tier);
-        if !unlimited && (hold.has_asked() || shared.limits.may_cover(route)) {
+        if !unlimited && (hold.has_asked() || shared.limits.is_active()) {
             match hold.ask(shared, route, request) {
                 Decision::Admit => {}
                 decision => return decision,
@@ -92,7 +96,8 @@ impl Adaptive {
 
     /// Whether a limit is holding back requests of this route.
     pub(crate) fn holds_back(&self, route: RouteId) -> bool {
-        self.0.routes.get(route.into()).is_some_and(|route| self.0.limits.holds_back(route))
+        let mut both = [route, BODIES + route].into_iter().filter_map(|id| self.0.routes.get(id.into()));
+        both.any(|route| self.0.limits.holds_back(route))
     }
 
     pub(crate) fn report(&self, snapshot: &mut Snapshot) {
@@ -102,6 +107,15 @@ impl Adaptive {
 }
 
 impl Shared {
+    fn bodies_of(&self, id: RouteId) -> &Route {
+        self.routes.get_or_init((BODIES + id).into(), || Route::new(BODIES + id))
+    }
+
+    /// None until one has been a stream.
+    fn known_bodies_of(&self, id: RouteId) -> Option<&Route> {
+        self.routes.get((BODIES + id).into()).map(|route| &**route)
+    }
+
     #[inline]
     fn route(&self, id: RouteId, tier: Priority) -> &Route {
         if tier == Priority::Critical {

@@ -3,9 +3,13 @@
 use crate::law::RouteId;
 use crate::law::shortfall::Shortfall;
 use crate::law::watch::Watch;
+use crate::types::PerRoute;
 use crate::util::{AtomicF64, PerThread, lock};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
+
+/// Added to a route's id, it gives that of the route's streamed bodies.
+pub(super) const BODIES: RouteId = PerRoute::<()>::LEN as RouteId;
 
 #[derive(Debug, Default)]
 struct Counts {
@@ -29,7 +33,8 @@ pub(super) struct Route {
 
 impl Route {
     pub(super) fn new(id: RouteId) -> Box<Self> {
-        let (counts, covered, watch, would_refuse, shortfall) = Default::default();
+        let (counts, covered, would_refuse, shortfall) = Default::default();
+        let watch = Watch::new(id >= BODIES).into();
         Box::new(Self { id, counts, stride: AtomicU32::new(1), covered, watch, would_refuse, shortfall })
     }
 

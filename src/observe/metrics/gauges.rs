@@ -1,7 +1,8 @@
 //! Turns the layers' readings into gauges.
 
 use super::recorders::RECORDERS;
-use crate::types::Snapshot;
+use crate::observe::named;
+use crate::types::{BottleneckSnapshot, Snapshot};
 use std::collections::BTreeMap;
 
 const PRESSURE: &str = "tower_shed_gauge_ratio";
@@ -12,7 +13,7 @@ const SUM: Merge = |a, b| a + b;
 const GREATEST: Merge = f64::max;
 
 /// A gauge's name, its description, and how to merge and read it.
-type Reading = (&'static str, &'static str, Merge, fn(&Snapshot) -> Option<f64>);
+type Reading<T = Snapshot> = (&'static str, &'static str, Merge, fn(&T) -> Option<f64>);
 
 const GAUGES: [Reading; 10] = [
     ("tower_shed_in_flight", "Admitted requests that have not ended", SUM, |s| Some(s.in_flight as f64)),
@@ -35,12 +36,23 @@ const GAUGES: [Reading; 10] = [
     ("tower_shed_ramp_ratio", "The share that slow start admits", GREATEST, |s| s.ramp_share),
 ];
 
-/// A metric's name, its layer, and for a pressure, the gauge's own name.
-type Series = (&'static str, &'static str, Option<&'static str>);
+const BOTTLENECKS: [Reading<BottleneckSnapshot>; 3] = [
+    ("tower_shed_bottleneck_pending", "Waits that are pending at a bottleneck", SUM, |s| {
+        Some(s.pending as f64)
+    }),
+    ("tower_shed_bottleneck_queued", "Waits that a bottleneck holds back", SUM, |s| Some(s.queued as f64)),
+    ("tower_shed_bottleneck_wait_seconds", "The longest current wait at a bottleneck", GREATEST, |s| {
+        Some(s.queue_wait.as_secs_f64())
+    }),
+];
+
+/// A metric's name, the label of its layer or bottleneck, and for a pressure, the gauge's own name.
+type Series = (&'static str, (&'static str, &'static str), Option<&'static str>);
 
 pub(super) fn describe() {
     for recorder in RECORDERS {
         GAUGES.into_iter().for_each(|(name, text, ..)| recorder.describe_gauge(name, text));
+        BOTTLENECKS.into_iter().for_each(|(name, text, ..)| recorder.describe_gauge(name, text));
         recorder.describe_gauge(PRESSURE, "A gauge's share of its capacity");
     }
 }
@@ -66,18 +78,26 @@ fn merge(snapshots: impl Iterator<Item = Snapshot>) -> BTreeMap<Series, f64> {
         values.entry(series).and_modify(|merged| *merged = merge(*merged, value)).or_insert(value);
     };
     for snapshot in snapshots {
+        let layer = ("layer", snapshot.layer);
         for (name, _, merge, read) in GAUGES {
-            read(&snapshot).into_iter().for_each(|value| add((name, snapshot.layer, None), value, merge));
+            read(&snapshot).into_iter().for_each(|value| add((name, layer, None), value, merge));
         }
         for (&gauge, &value) in &snapshot.gauges {
-            add((PRESSURE, snapshot.layer, Some(gauge)), value, GREATEST);
+            add((PRESSURE, layer, Some(gauge)), value, GREATEST);
+        }
+    }
+    for (bottleneck, snapshot) in named::snapshots() {
+        for (name, _, merge, read) in BOTTLENECKS {
+            read(&snapshot)
+                .into_iter()
+                .for_each(|value| add((name, ("bottleneck", bottleneck), None), value, merge));
         }
     }
     values
 }
 
-fn set((name, layer, gauge): Series, value: f64) {
-    let labels = [("layer", layer)].into_iter().chain(gauge.map(|gauge| ("gauge", gauge)));
+fn set((name, owner, gauge): Series, value: f64) {
+    let labels = [owner].into_iter().chain(gauge.map(|gauge| ("gauge", gauge)));
     let labels: Vec<_> = labels.map(|(key, value)| (key, value.into())).collect();
     RECORDERS.iter().for_each(|recorder| recorder.set_gauge(name, &labels, value));
 }

@@ -4,7 +4,7 @@ use super::KeptCounter;
 use super::gauges::Gauges;
 use crate::observe::Observer;
 use crate::signal::{Sampler, Singleton};
-use crate::util::{Stripes, lock};
+use crate::util::{Stripes, lock, opaque_debug};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
@@ -18,16 +18,22 @@ struct Watched {
     counters: Mutex<Vec<Weak<KeptCounter>>>,
 }
 
-/// One thread for all layers, from the first request until the last layer is dropped.
+/// One thread for all layers and bottlenecks, from the first one's use until the last is dropped.
 pub(in crate::observe) struct Publisher {
     watched: Arc<Watched>,
     _sampler: Sampler,
 }
 
+opaque_debug!(Publisher);
+
 impl Publisher {
-    pub(super) fn watching(layer: &Stripes<Observer>) -> Arc<Self> {
+    pub(in crate::observe) fn get() -> Arc<Self> {
         static PUBLISHER: Singleton<Publisher> = Singleton::new();
-        let publisher = PUBLISHER.get(Self::start);
+        PUBLISHER.get(Self::start)
+    }
+
+    pub(super) fn watching(layer: &Stripes<Observer>) -> Arc<Self> {
+        let publisher = Self::get();
         lock(&publisher.watched.layers).push(Box::new(layer.downgrade()));
         publisher
     }

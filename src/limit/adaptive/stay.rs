@@ -1,0 +1,143 @@
+//! One request's stay on a route: counted, perhaps timed, and perhaps under a limit.
+
+use super::Shared;
+use super::limits::Place;
+use super::route::Route;
+use crate::law::{Outcome, RouteId, Sample};
+use crate::limit::{Acquire, Candidate, Class};
+use crate::types::Decision;
+use crate::util::{clock, lock};
+use std::sync::atomic::Ordering::Relaxed;
+
+#[derive(Debug, Default)]
+pub(crate) struct Stay {
+    limited: Option<Box<Limited>>,
+    pub(super) began: f64,
+    /// How many requests it stands for, or 0 if it is not timed.
+    stride: u8,
+    /// Set while its route counts it.
+    route: Option<RouteId>,
+    /// It is timed for the guess at what would be refused.
+    is_observed: bool,
+}
+
+/// What a request has more if its route is under a limit.
+#[derive(Debug)]
+struct Limited {
+    place: Place,
+    acquire: Acquire,
+}
+
+impl Stay {
+    /// Its way to a slot, once it has asked for one.
+    #[inline]
+    pub(super) fn acquire(&mut self) -> Option<&mut Acquire> {
+        self.limited.as_mut().map(|limited| &mut limited.acquire)
+    }
+
+    #[inline]
+    pub(super) fn route(&self) -> Option<RouteId> {
+        self.route
+    }
+
+    pub(super) fn is_timed(&self) -> bool {
+        self.stride > 0 && self.route.is_some()
+    }
+
+    /// Asks for a slot, if a limit covers the route.
+    pub(super) fn ask(
+        &mut self,
+        shared: &Shared,
+        route: &Route,
+        request: &mut impl Candidate,
+    ) -> Option<Decision> {
+        let offer = shared.limits.offer(&shared.routes, route, request.now())?;
+        let mut acquire = Acquire::None;
+        let decision = if request.is_observed_only() {
+            if offer.is_full {
+                request.note_would_hold();
+                return Some(Decision::Admit);
+            }
+            Decision::Admit
+        } else {
+            let class = Class { route: route.id, cost: Some(offer.cost), ..request.class() };
+            acquire.advance(&offer.limiter, (class.tier, 1), || class)
+        };
+        if !matches!(decision, Decision::Refuse(_)) {
+            self.limited = Some(Box::new(Limited { place: offer.place, acquire }));
+        }
+        Some(decision)
+    }
+
+    /// Counts an admitted request on its route.
+    #[inline(always)]
+    pub(super) fn begin(
+        &mut self,
+        shared: &Shared,
+        route: &Route,
+        observing: bool,
+        now: impl FnOnce() -> f64,
+    ) {
+        self.route = Some(route.id);
+        let stride = route.arrive();
+        if stride.is_some() || self.limited.is_some() {
+            self.time(shared, route, stride, observing, now());
+        }
+    }
+
+    #[inline(never)]
+    fn time(&mut self, shared: &Shared, route: &Route, stride: Option<u32>, observing: bool, now: f64) {
+        self.began = now;
+        if let Some(stride) = stride.filter(|_| observing) {
+            (self.stride, self.is_observed) = (stride as u8, true);
+            route.would_refuse.set(lock(&route.shortfall).begin(now, stride));
+        }
+        if let Some(limited) = &mut self.limited
+            && shared.limits.start(&shared.routes, &mut limited.place, route.id, now)
+        {
+            self.stride = self.stride.max(1);
+            return;
+        }
+        self.limited.take().map(|mut limited| limited.acquire.take_bill());
+        if let Some((stride, mut watch)) = stride.zip(route.try_watch()) {
+            self.stride = stride as u8;
+            let suspicion = watch.judge(now);
+            route.stride.store(watch.begin(now, stride), Relaxed);
+            shared.limits.suspect(&shared.routes, route, watch, suspicion, now);
+        }
+    }
+
+    /// It is over, and the seconds that are `excused` are no part of its latency. Only timed requests
+    /// need their outcome worked out.
+    #[inline(always)]
+    pub(super) fn end(&mut self, shared: &Shared, excused: f64, outcome: impl FnOnce() -> Outcome) {
+        if let Some(route) = self.route.take().and_then(|route| shared.routes.get(route.into())) {
+            route.depart();
+            if self.stride > 0 {
+                self.report(shared, route, excused, outcome());
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn report(&mut self, shared: &Shared, route: &Route, excused: f64, outcome: Outcome) {
+        let now = clock::now();
+        let latency = now - self.began - excused;
+        let sample = Sample { began: self.began, latency, stride: self.stride.into(), outcome };
+        if self.is_observed {
+            lock(&route.shortfall).end(sample);
+        }
+        let mut limited = self.limited.take();
+        if limited.is_some() || route.covered.load(Relaxed) {
+            let place = limited.as_ref().map(|limited| limited.place);
+            let bill = limited.as_mut().and_then(|limited| limited.acquire.take_bill());
+            let own_time = shared.limits.end(&shared.routes, place, route, sample, now);
+            bill.zip(own_time).into_iter().for_each(|(bill, seconds)| bill.pay(seconds));
+        }
+        if !route.covered.load(Relaxed) {
+            let mut watch = route.watch();
+            let suspicion = watch.judge(now) + watch.end(now, sample, route.in_flight());
+            shared.limits.suspect(&shared.routes, route, watch, suspicion, now);
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! The request that this thread is working on, for parts that are called from inside a handler.
+//!
+//! A layer lends its record of a request to the thread for each piece of the inner service's work. The
+//! records of nested layers form a chain. Nothing is recorded until some part of the process asks.
+
+use crate::http::Deadline;
+use crate::limit::{Bill, Class};
+use crate::observe::Observer;
+use crate::types::Priority;
+use crate::util::{Local, clock};
+use std::cell::{Cell, RefCell};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+/// A thread keeps so many records for reuse, so that admitting allocates nothing.
+const SPARES: usize = 1024;
+
+static IS_WANTED: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    static CURRENT: Cell<Option<Box<Record>>> = const { Cell::new(None) };
+    #[expect(clippy::vec_box, reason = "it is the boxes that are reused")]
+    static SPARE: RefCell<Vec<Box<Record>>> = const { RefCell::new(Vec::new()) };
+}
+
+#[derive(Debug)]
+struct Record {
+    class: Class,
+    deadline: Option<Deadline>,
+    is_enforcing: bool,
+    notes: Notes,
+    /// For what it has had from a bottleneck since this time.
+    bill: Option<(Bill, f64)>,
+    outer: Option<Box<Record>>,
+}
+
+/// What has happened to a request at named bottlenecks since its layer last looked.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Notes {
+    pub(crate) met_queue: bool,
+    pub(crate) is_overloaded: bool,
+}
+
+/// A layer's record of one request, if anyone wants it.
+#[derive(Debug, Default)]
+pub(super) struct Current {
+    record: Option<Box<Record>>,
+}
+
+/// Takes the record back when the inner service returns or panics.
+pub(super) struct Lent<'a>(Option<&'a mut Current>);
+
+/// Has every layer keep records from now on.
+pub(crate) fn want() {
+    IS_WANTED.store(true, Relaxed);
+}
+
+#[inline]
+pub(super) fn is_wanted() -> bool {
+    IS_WANTED.load(Relaxed)
+}
+
+impl Current {
+    #[inline(never)]
+    pub(super) fn new(class: Class, is_enforcing: bool) -> Self {
+        let record =
+            Record { class, deadline: None, is_enforcing, notes: Notes::default(), bill: None, outer: None };
+        let record = match SPARE.try_with(|spare| spare.borrow_mut().pop()).ok().flatten() {
+            Some(mut spare) => {
+                *spare = record;
+                spare
+            }
+            None => Box::new(record),
+        };
+        Self { record: Some(record) }
+    }
+
+    #[inline]
+    pub(super) fn set_deadline(&mut self, deadline: impl FnOnce() -> Option<Deadline>) {
+        if let Some(record) = &mut self.record {
+            record.deadline = deadline();
+        }
+    }
+
+    #[inline]
+    pub(super) fn lend(&mut self) -> Lent<'_> {
+        let Some(mut record) = self.record.take() else { return Lent(None) };
+        let lend = |current: &Cell<_>| {
+            record.outer = current.take();
+            current.set(Some(record));
+        };
+        Lent(CURRENT.try_with(lend).ok().map(|()| self))
+    }
+
+    /// Counts a bottleneck's refusal, and says whether the request has met a bottleneck's queue since this
+    /// was last called.
+    #[inline]
+    pub(super) fn read_notes(&mut self, observer: impl FnOnce() -> Option<Local<Observer>>) -> bool {
+        let Some(Record { notes, class, .. }) = self.record.as_deref_mut() else { return false };
+        let Notes { met_queue, is_overloaded } = std::mem::take(notes);
+        if is_overloaded && let Some(observer) = observer() {
+            observer.overloaded(class.route, class.tier);
+        }
+        met_queue
+    }
+
+    /// It no longer holds anything from a bottleneck, as far as can be known.
+    #[inline]
+    pub(super) fn settle(&mut self) {
+        self.record.iter_mut().for_each(|record| record.settle());
+    }
+}
+
+impl Record {
+    #[inline]
+    fn settle(&mut self) {
+        if let Some((bill, since)) = self.bill.take() {
+            bill.pay(clock::now() - since);
+        }
+    }
+
+    fn chain(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |record| record.outer.as_deref())
+    }
+}
+
+impl Drop for Lent<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(current) = &mut self.0 {
+            current.record = CURRENT.take();
+            CURRENT.set(current.record.as_mut().and_then(|record| record.outer.take()));
+        }
+    }
+}
+
+impl Drop for Current {
+    #[inline]
+    fn drop(&mut self) {
+        #[inline(never)]
+        fn recycle(mut record: Box<Record>) {
+            record.settle();
+            let _ = SPARE.try_with(|spare| {
+                let spare = &mut *spare.borrow_mut();
+                spare.extend((spare.len() < SPARES).then_some(record));
+            });
+        }
+        if let Some(record) = self.record.take() {
+            recycle(record);
+        }
+    }
+}
+
+fn with<T>(read: impl FnOnce(&mut Record) -> T) -> Option<T> {
+    let mut record = CURRENT.try_with(Cell::take).ok()??;
+    let result = read(&mut record);
+    CURRENT.set(Some(record));
+    Some(result)
+}
+
+/// The current request as a queue sees it. Work outside any request is important. Gives nothing for
+/// what must not be held back: a probe, or a request whose layers are all off or only observing.
+pub(crate) fn class() -> Option<Class> {
+    let merge = |record: &mut Record| {
+        let classes = || record.chain().map(|record| record.class);
+        let is_held =
+            record.class.tier != Priority::Exempt && record.chain().any(|record| record.is_enforcing);
+        is_held.then(|| Class {
+            caller: classes()
+                .map(|it| it.caller)
+                .find(|it| it.is_told_apart())
+                .unwrap_or(record.class.caller),
+            max_wait: classes().map(|class| class.max_wait).fold(f64::INFINITY, f64::min),
+            deadline: record.deadline.and_then(|deadline| deadline.seconds_left()),
+            ..record.class
+        })
+    };
+    with(merge).unwrap_or(Some(Priority::Important.into()))
+}
+
+/// Tells each layer around the current request.
+pub(crate) fn note(change: fn(&mut Notes)) {
+    with(|mut record| {
+        change(&mut record.notes);
+        while let Some(outer) = &mut record.outer {
+            record = outer;
+            change(&mut record.notes);
+        }
+    });
+}
+
+/// The current request has something from a bottleneck. It is taken to hold that until its next bill, or
+/// its response's head or end. Without a request the queue's guess stands.
+pub(crate) fn owe(bill: Bill) {
+    with(|record| {
+        record.settle();
+        record.bill = Some((bill, clock::now()));
+    });
+}

@@ -1,0 +1,75 @@
+//! What is known of the named bottlenecks. They belong to the process, and not to one layer.
+
+use crate::limit::Limiter;
+use crate::types::{BottleneckSnapshot, Reason};
+use crate::util::{PerThread, lock};
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, Weak};
+
+static ALL: Mutex<Vec<Weak<Named>>> = Mutex::new(Vec::new());
+
+/// One bottleneck's counts.
+#[derive(Debug)]
+pub(crate) struct Named {
+    pub(crate) name: &'static str,
+    limiter: Limiter,
+    served: PerThread<AtomicU64>,
+    refused: AtomicU64,
+    #[cfg(feature = "tracing")]
+    log: super::log::Spell,
+    #[cfg(feature = "metrics")]
+    _publisher: Arc<super::metrics::Publisher>,
+}
+
+impl Named {
+    /// It is reported until it is dropped.
+    pub(crate) fn register(name: &'static str, limiter: Limiter) -> Arc<Self> {
+        let named = Arc::new(Self {
+            name,
+            limiter,
+            served: PerThread::default(),
+            refused: AtomicU64::new(0),
+            #[cfg(feature = "tracing")]
+            log: Default::default(),
+            #[cfg(feature = "metrics")]
+            _publisher: super::metrics::Publisher::get(),
+        });
+        let all = &mut *lock(&ALL);
+        if all.len() == all.capacity() {
+            all.retain(|named| named.strong_count() > 0);
+        }
+        all.push(Arc::downgrade(&named));
+        named
+    }
+
+    #[inline]
+    pub(crate) fn served(&self) {
+        self.served.mine().fetch_add(1, Relaxed);
+        #[cfg(feature = "tracing")]
+        self.log.bottleneck_served(self.name);
+    }
+
+    pub(crate) fn refused(&self, _reason: Reason) {
+        self.refused.fetch_add(1, Relaxed);
+        #[cfg(feature = "metrics")]
+        super::metrics::bottleneck_refused(self.name);
+        #[cfg(feature = "tracing")]
+        self.log.bottleneck_refused(self.name, _reason);
+    }
+}
+
+/// Those with one name are added up.
+pub(super) fn snapshots() -> BTreeMap<&'static str, BottleneckSnapshot> {
+    let all: Vec<_> = lock(&ALL).iter().filter_map(Weak::upgrade).collect();
+    let mut snapshots = BTreeMap::<_, BottleneckSnapshot>::new();
+    for named in all {
+        let (snapshot, (queued, wait)) = (snapshots.entry(named.name).or_default(), named.limiter.queued());
+        snapshot.pending += named.limiter.in_flight();
+        snapshot.queued += queued;
+        snapshot.queue_wait = snapshot.queue_wait.max(wait);
+        snapshot.served += named.served.sum(|count| count.load(Relaxed));
+        snapshot.refused += named.refused.load(Relaxed);
+    }
+    snapshots
+}
