@@ -27,7 +27,8 @@ pub fn run(workload: &Workload, front: Front) -> Outcome {
         let handler =
             service_fn(move |request: Request<usize>| handler::handle(shared.clone(), request.into_body()));
         match front {
-            Front::Layer(layer) => sim.drive(layer.layer(handler)).await,
+            Front::Layer(layer) | Front::Named(layer) => sim.drive(layer.layer(handler)).await,
+            Front::Fixed(layer) => sim.drive(layer.layer(handler)).await,
             Front::Bare | Front::Oracle => sim.drive(handler).await,
         }
         Outcome::new(workload, sim.world().jobs.iter().map(|job| job.record).collect())

@@ -5,14 +5,14 @@ use super::sim::Sim;
 use super::visit::Stay;
 use crate::workload::{Kind, Pace, Reply, Request};
 use axum::body::Body;
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use futures_util::stream::try_unfold;
 use http::StatusCode;
 use std::convert::Infallible;
 use std::sync::Arc;
 use tokio::task::yield_now;
-use tower_shed::Reason;
+use tower_shed::{Overloaded, Reason};
 
 const CHUNK: Bytes = Bytes::from_static(b"chunk");
 /// The oracle refuses work for the runtime that has waited for this share of `on_time`.
@@ -34,8 +34,10 @@ pub async fn handle(sim: Arc<Sim>, job: usize) -> Result<Response, Infallible> {
         response.extensions_mut().insert(Reason::RuntimeDelay);
         return Ok(response);
     }
-    if !reply.works_in_body() {
-        sim.pay(visit).await?;
+    if !reply.works_in_body()
+        && let Err(overloaded) = sim.pay(visit).await
+    {
+        return Ok(overloaded.into_response());
     }
     if stream.fails {
         *response.status_mut() = StatusCode::INTERNAL_SERVER_ERROR;
@@ -61,7 +63,7 @@ struct Chunks {
 }
 
 impl Chunks {
-    async fn next(mut self) -> Result<Option<(Bytes, Self)>, Infallible> {
+    async fn next(mut self) -> Result<Option<(Bytes, Self)>, Overloaded> {
         if self.sent == self.count {
             return Ok(None);
         }
@@ -81,10 +83,10 @@ impl Chunks {
     }
 
     /// Spends one chunk's time on the slot that all of them share.
-    async fn hold(&mut self, time: f64) -> Result<(), Infallible> {
+    async fn hold(&mut self, time: f64) -> Result<(), Overloaded> {
         let stay = match self.stay.take() {
             Some(stay) => stay,
-            None => self.sim.acquire(self.visit).await,
+            None => self.sim.enter(self.visit).await?,
         };
         if self.sent == self.count {
             stay.finish().await;

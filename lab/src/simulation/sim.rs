@@ -3,17 +3,20 @@
 use super::backend::ticks;
 use super::front::Front;
 use super::world::World;
-use crate::workload::{Request, Stream, Workload};
+use crate::workload::{Request, Resource, Stream, Workload};
 use std::pin::pin;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
 use std::task::{Context, Waker};
 use std::time::Duration;
 use tokio::time::Instant;
+use tower_shed::Bottleneck;
 
 pub struct Sim {
     pub workload: Workload,
     pub oracle: bool,
+    /// For each resource, what its acquire is wrapped in.
+    pub bottlenecks: Vec<Option<Bottleneck>>,
     /// It grows whenever anything happens.
     pub polls: AtomicU64,
     /// When the background task next runs, in nanoseconds.
@@ -30,10 +33,13 @@ pub fn burn(seconds: f64) {
 
 impl Sim {
     pub fn new(workload: &Workload, front: &Front) -> Self {
-        let oracle = matches!(front, Front::Oracle);
+        let (oracle, named) = (matches!(front, Front::Oracle), matches!(front, Front::Named(_)));
+        let bottleneck =
+            |resource: &Resource| (named && resource.is_acquired()).then(|| Bottleneck::new("pool"));
         Self {
             workload: workload.clone(),
             oracle,
+            bottlenecks: workload.resources.iter().map(bottleneck).collect(),
             polls: 0.into(),
             background_at: 0.into(),
             began: Instant::now(),

@@ -110,6 +110,7 @@ pub const GROUPS: &[Group] = &[
     Group {
         name: "tenants",
         families: || families::TENANTS.into(),
+        front: Choice::Fair,
         measures: &[
             Measure { figure: ("quiet tenants served, %", |run| run.served(QUIET)), mark: 0.995, ..GOODPUT },
             Measure { mark: 0.92, ..GOODPUT },
@@ -124,6 +125,7 @@ pub const GROUPS: &[Group] = &[
     Group {
         name: "named",
         families: || families::NAMED.into(),
+        front: Choice::Named,
         measures: &[
             GOODPUT,
             Measure { figure: ("hits served, %", |run| run.served(HITS)), mark: 1.0, ..GOODPUT },

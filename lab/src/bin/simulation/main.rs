@@ -26,7 +26,12 @@ tenants, named and streamed.
   --seeds N       how many seeds of each family
   --series        print each workload, and its run slice by slice
 
-  --plain         ShedLayer::new(), which is the default
+What is judged is --fair for tenants, --named for named and --plain for the rest, unless one is given:
+
+  --plain         ShedLayer::new()
+  --fair          that, fair by tenant
+  --named         that, with a Bottleneck around each pool's acquire. It is fair if there are tenants
+  --fixed         a fixed limit of the pool's size, with a fair queue. Runs with no pool are left out
   --oracle        the oracle, which is told the bottlenecks
   --bare          the bare service";
 
