@@ -106,7 +106,7 @@ mod types;
 mod util;
 
 pub use crate::http::{Deadline, Degraded, Head, Probes, Refusals, UploadListener};
-pub use bottleneck::{Bottleneck, CpuBottleneck, Overloaded};
+pub use bottleneck::{Bottleneck, CpuBottleneck, Overloaded, TimedBottleneck};
 pub use gates::layers::*;
 pub use limit::{DropPolicy, Limiter, Permit, Queue, Slot, WaitChange};
 pub use middleware::{Arrival, Ending, Fallback, Gate, GateLayer, Hold, ResponseFuture, Shed, ShedBody};

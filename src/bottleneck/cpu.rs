@@ -45,7 +45,7 @@ impl CpuBottleneck {
     pub fn with_cores(name: &'static str, cores: usize) -> Self {
         current::want();
         let threads = Threads::new(or_panic(at_least_one("cores", cores)));
-        Self(Arc::new(Shared { named: Named::register(name, threads.limiter.clone()), threads }))
+        Self(Arc::new(Shared { named: Named::of(name, threads.limiter.clone()), threads }))
     }
 
     /// Runs the job on tokio's blocking pool in its turn, and gives its result.

@@ -2,8 +2,10 @@
 
 mod cpu;
 mod overloaded;
+mod timed;
 mod wait;
 
 pub use cpu::CpuBottleneck;
 pub use overloaded::Overloaded;
+pub use timed::TimedBottleneck;
 pub use wait::Bottleneck;

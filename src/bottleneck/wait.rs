@@ -56,7 +56,7 @@ impl Bottleneck {
     pub fn new(name: &'static str) -> Self {
         current::want();
         let waits = Waits::default();
-        let named = Named::register(name, waits.limiter.clone());
+        let named = Named::of(name, waits.limiter.clone());
         Self { shared: Arc::new(Shared { waits, named }), max_wait: None }
     }
 

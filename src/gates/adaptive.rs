@@ -1,8 +1,9 @@
 use super::ConcurrencyGate;
 use super::paths::{Paths, Prefix};
+use crate::bottleneck::TimedBottleneck;
 use crate::http::grpc;
 use crate::law::Outcome;
-use crate::limit::adaptive::{Adaptive, AdaptiveHold};
+use crate::limit::adaptive::{Adaptive, AdaptiveHold, Timers};
 use crate::limit::{Candidate, Permit, WaitChange};
 use crate::middleware::{Arrival, Ending, Gate, GateLayer, Hold};
 use crate::types::{Decision, Setting, Snapshot};
@@ -64,9 +65,22 @@ impl AdaptiveLayer {
         let prefix = Prefix::new("unlimited path", path);
         self.with_gate(|gate| gate.unlimited.insert(prefix, ()))
     }
+
+    /// Has the limit know the wait at a bottleneck. You can add several.
+    pub fn bottleneck(self, timed: TimedBottleneck) -> Self {
+        self.with_gate(|gate| gate.add_timers(&Timers(vec![timed.0])))
+    }
 }
 
 impl AdaptiveGate {
+    pub(super) fn timers(&self) -> &Timers {
+        self.limit.timers()
+    }
+
+    pub(super) fn add_timers(&mut self, more: &Timers) {
+        self.limit = self.limit.with_timers(Timers([&self.timers().0[..], &more.0].concat()));
+    }
+
     /// Whether a limit is holding back requests like this one.
     pub(super) fn holds_back(&self, arrival: &mut Arrival<'_>) -> bool {
         self.limit.holds_back(arrival.route_id()) && !self.is_unlimited(arrival)

@@ -10,8 +10,9 @@ use super::{
     AdaptiveGate, ConcurrencyGate, ConcurrencyHold, DeadlineGate, DeadlineHold, GaugeGate, PriorityGate,
     PriorityHold, RuntimeDelayGate, RuntimeDelayHold, SlowStartGate,
 };
+use crate::bottleneck::TimedBottleneck;
 use crate::http::{Head, UploadListener};
-use crate::limit::adaptive::AdaptiveHold;
+use crate::limit::adaptive::{AdaptiveHold, Timers};
 use crate::limit::{Permit, WaitChange};
 use crate::middleware::{Arrival, Ending, Gate, GateLayer, Hold};
 use crate::observe::Inspect;
@@ -184,8 +185,16 @@ impl ShedLayer {
     pub fn concurrency<G: Gate + Into<LimitGate>>(self, layer: GateLayer<G>) -> Self {
         match layer.into_part().into().0 {
             Kind::Fixed(part) => self.with_gate(|gate| gate.fixed = Some(part)),
-            Kind::Adaptive(part) => self.with_gate(|gate| gate.adaptive = part),
+            Kind::Adaptive(mut part) => self.with_gate(|gate| {
+                part.add_timers(gate.adaptive.timers());
+                gate.adaptive = part;
+            }),
         }
+    }
+
+    /// Has the adaptive limit know the wait at a bottleneck. You can add several.
+    pub fn bottleneck(self, timed: TimedBottleneck) -> Self {
+        self.with_gate(|gate| gate.adaptive.add_timers(&Timers(vec![timed.0])))
     }
 
     /// Adds a gate of your own. You can add several.

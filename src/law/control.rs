@@ -110,6 +110,11 @@ impl Control {
         self.knee.meter.cost_of(route)
     }
 
+    /// A wait has been measured inside some bottleneck. Says whether such waits steer the limit.
+    pub(crate) fn note_wait(&mut self, wait: f64) -> bool {
+        self.knee.note_wait(wait)
+    }
+
     /// A latency without the queue inside the bottleneck, once that queue is short:
     /// `max(latency - delay, OWN_SHARE * latency)`.
     pub(crate) fn own_time(&self, latency: f64) -> Option<f64> {

@@ -11,10 +11,12 @@
 //! raises are repeated until the log-likelihood ratio of "no gain" to "a full gain" is convincing:
 //!
 //! `evidence = sum(full gain * (full gain / 2 - gain) / error^2)`
+//!
+//! Where the wait inside the bottleneck is measured, one round with a queue tells all: `base = latency - wait`.
 
 use super::round::{DIFFERENCE, ERRORS, HINT, Purpose, Reading};
 use super::work::{Meter, Round};
-use super::{RouteId, TINY, Usual};
+use super::{Mean, RouteId, TINY, Usual};
 
 /// The queue that keeps a bottleneck busy.
 const QUEUE_SHARE: f64 = 0.25;
@@ -36,6 +38,8 @@ const CHECK_EVERY: u32 = 32;
 /// this many rounds.
 const SCANT: f64 = 1.0;
 const RECHECK_EVERY: u32 = 2;
+/// A measured wait is this limit's own queue if it is this share of what the limit allows.
+const OWN_QUEUE: f64 = 0.4;
 
 /// How a round's limit compares with the one before.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -66,6 +70,11 @@ pub(super) struct Knee {
     /// a busy runtime to start its request.
     pub(super) ran_empty: bool,
     last: Reading,
+    /// The waits measured in this round, and how much of a wait has been found to be no queue.
+    wait: Mean,
+    idle_wait: f64,
+    /// The last round's waits showed a queue.
+    is_measured: bool,
 }
 
 impl Knee {
@@ -91,6 +100,19 @@ impl Knee {
         let queue = (self.limit - self.meter.capacity) / self.meter.rate.max(TINY);
         let queued = base + queue.min(self.meter.base + QUEUE_TIME);
         (base * self.last.stretch.max(1.0)).max(queued).max(QUEUE_TIME)
+    }
+
+    pub(super) fn note_wait(&mut self, wait: f64) -> bool {
+        self.wait.add(wait, 0.0);
+        self.is_measured
+    }
+
+    /// The measured queue, if it is long enough to be the one that this limit allows, and no longer than the
+    /// requests have taken.
+    fn measured_queue(&self, round: Reading) -> Option<f64> {
+        let (queue, rate) = (self.wait.get()? - self.idle_wait, self.meter.answers() / round.length);
+        let allowed = (QUEUE_SHARE / (1.0 + QUEUE_SHARE) * round.in_flight / rate).max(QUEUE_TIME);
+        (OWN_QUEUE * allowed..round.in_flight / rate).contains(&queue).then_some(queue)
     }
 
     pub(super) fn doubt(&mut self) {
@@ -119,7 +141,7 @@ impl Knee {
     }
 
     fn open(&mut self, now: f64) {
-        (self.began, self.ran_empty) = (Some(now), false);
+        (self.began, self.ran_empty, self.wait) = (Some(now), false, Mean::default());
         self.meter.open(now);
     }
 
@@ -158,17 +180,29 @@ impl Knee {
     fn learn(&mut self, round: Reading) -> (Step, f64) {
         let (change, noise) = (round.change(&self.meter), round.noise());
         let was_short = self.ran_empty && round.in_flight < CUT * self.limit;
+        let queue = self.measured_queue(round);
+        self.is_measured = queue.is_some();
         match self.step {
             // There was too little demand to try this limit.
             _ if was_short && change < noise && !round.is_quicker() => (Step::Hold, 0.0),
             Step::Cut if change < -noise || self.limit == 1.0 => self.learn_from_loss(round),
+            _ if queue.is_some() => self.learn_from_wait(round, queue.unwrap_or(0.0)),
             Step::Raise => self.learn_from_raise(round),
             Step::Cut | Step::Hold => (self.follow(round), 0.0),
         }
     }
 
+    /// The bottleneck was full, with a queue of so many seconds.
+    fn learn_from_wait(&mut self, round: Reading, queue: f64) -> (Step, f64) {
+        self.meter.take_off(queue);
+        self.meter.learn_rates(Round::This, round.length, 1.0);
+        (self.is_confirmed, self.has_floor, self.evidence) = (true, true, CONVINCING);
+        (Step::Hold, 0.0)
+    }
+
     /// A cut has gone below the knee.
     fn learn_from_loss(&mut self, round: Reading) -> (Step, f64) {
+        self.idle_wait = self.wait.get().unwrap_or(0.0);
         if round.stretch.ln() > round.error || self.limit == 1.0 {
             self.meter.learn_bases(Round::This);
         }

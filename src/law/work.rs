@@ -186,6 +186,22 @@ impl Meter {
         self.sum_up();
     }
 
+    pub(super) fn answers(&self) -> f64 {
+        self.total(|member| member.rounds[0].answers).max(TINY)
+    }
+
+    /// Takes this round's latencies as the bases, without a `queue` that all of them include.
+    pub(super) fn take_off(&mut self, queue: f64) {
+        let time = self.total(|member| member.rounds[0].time);
+        let stretch = (time - queue * self.answers()).max(TINY) / self.work(Round::This);
+        for member in self.members.values_mut() {
+            let Tally { answers, time, .. } = member.rounds[0];
+            let own = (time - queue * answers).max(0.0);
+            member.base = ((own + OWN_SAMPLES * stretch * member.base) / (answers + OWN_SAMPLES)).max(TINY);
+        }
+        self.sum_up();
+    }
+
     /// Moves the rates at capacity by `weight` toward those of a round of this `length`.
     pub(super) fn learn_rates(&mut self, round: Round, length: f64, weight: f64) {
         for member in self.members.values_mut() {

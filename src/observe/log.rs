@@ -17,11 +17,10 @@ pub(super) struct Spell {
 }
 
 impl Spell {
-    /// Notes a refusal, and says whether it is the spell's first for the reason with this index.
+    /// Prolongs the spell, and says whether the reason with this index is new to it.
     fn begins(&self, index: usize) -> bool {
         let now = clock::now();
         self.last_at.set(now);
-        self.refusals.fetch_add(1, Relaxed);
         let seen = self.reasons.fetch_or(1 << index, Relaxed);
         if seen == 0 {
             self.first_at.set(now);
@@ -46,6 +45,7 @@ impl Spell {
         route: &str,
         enforced: bool,
     ) {
+        self.refusals.fetch_add(1, Relaxed);
         if self.begins(index) {
             tracing::warn!(target: "tower_shed", layer = layer(), reason = reason.as_str(), route, observe_only = !enforced, "shedding started");
         }
@@ -58,14 +58,21 @@ impl Spell {
     }
 
     pub(super) fn bottleneck_refused(&self, bottleneck: &'static str, reason: Reason) {
+        self.refusals.fetch_add(1, Relaxed);
         if self.begins(0) {
-            tracing::warn!(target: "tower_shed", bottleneck, reason = reason.as_str(), "shedding started");
+            tracing::warn!(target: "tower_shed", bottleneck, reason = reason.as_str(), "bottleneck saturated");
+        }
+    }
+
+    pub(super) fn bottleneck_saturated(&self, bottleneck: &'static str) {
+        if self.begins(0) {
+            tracing::warn!(target: "tower_shed", bottleneck, "bottleneck saturated");
         }
     }
 
     pub(super) fn bottleneck_served(&self, bottleneck: &'static str) {
         if let Some((refused, seconds)) = self.ends() {
-            tracing::info!(target: "tower_shed", bottleneck, refused, seconds, "shedding stopped");
+            tracing::info!(target: "tower_shed", bottleneck, refused, seconds, "bottleneck recovered");
         }
     }
 }

@@ -2,18 +2,21 @@
 
 use crate::limit::Limiter;
 use crate::types::{BottleneckSnapshot, Reason};
-use crate::util::{PerThread, lock};
+use crate::util::{PerThread, lock, opaque_debug};
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
 
 static ALL: Mutex<Vec<Weak<Named>>> = Mutex::new(Vec::new());
 
+/// How many are pending, how many are queued, and the longest wait.
+pub(crate) type Queues = (usize, usize, Duration);
+
 /// One bottleneck's counts.
-#[derive(Debug)]
 pub(crate) struct Named {
     pub(crate) name: &'static str,
-    limiter: Limiter,
+    read: Box<dyn Fn() -> Queues + Send + Sync>,
     served: PerThread<AtomicU64>,
     refused: AtomicU64,
     #[cfg(feature = "tracing")]
@@ -22,12 +25,25 @@ pub(crate) struct Named {
     _publisher: Arc<super::metrics::Publisher>,
 }
 
+opaque_debug!(Named);
+
 impl Named {
+    /// For one whose slots and queue are a limiter's.
+    pub(crate) fn of(name: &'static str, limiter: Limiter) -> Arc<Self> {
+        Self::register(name, move || {
+            let (queued, wait) = limiter.queued();
+            (limiter.in_flight(), queued, wait)
+        })
+    }
+
     /// It is reported until it is dropped.
-    pub(crate) fn register(name: &'static str, limiter: Limiter) -> Arc<Self> {
+    pub(crate) fn register(
+        name: &'static str,
+        read: impl Fn() -> Queues + Send + Sync + 'static,
+    ) -> Arc<Self> {
         let named = Arc::new(Self {
             name,
-            limiter,
+            read: Box::new(read),
             served: PerThread::default(),
             refused: AtomicU64::new(0),
             #[cfg(feature = "tracing")]
@@ -50,6 +66,12 @@ impl Named {
         self.log.bottleneck_served(self.name);
     }
 
+    /// A limit at the door holds requests back for its sake.
+    pub(crate) fn saturated(&self) {
+        #[cfg(feature = "tracing")]
+        self.log.bottleneck_saturated(self.name);
+    }
+
     pub(crate) fn refused(&self, _reason: Reason) {
         self.refused.fetch_add(1, Relaxed);
         #[cfg(feature = "metrics")]
@@ -64,8 +86,8 @@ pub(super) fn snapshots() -> BTreeMap<&'static str, BottleneckSnapshot> {
     let all: Vec<_> = lock(&ALL).iter().filter_map(Weak::upgrade).collect();
     let mut snapshots = BTreeMap::<_, BottleneckSnapshot>::new();
     for named in all {
-        let (snapshot, (queued, wait)) = (snapshots.entry(named.name).or_default(), named.limiter.queued());
-        snapshot.pending += named.limiter.in_flight();
+        let (snapshot, (pending, queued, wait)) = (snapshots.entry(named.name).or_default(), (named.read)());
+        snapshot.pending += pending;
         snapshot.queued += queued;
         snapshot.queue_wait = snapshot.queue_wait.max(wait);
         snapshot.served += named.served.sum(|count| count.load(Relaxed));

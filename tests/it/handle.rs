@@ -43,7 +43,7 @@ async fn a_snapshot_serializes_with_durations_in_seconds() {
     assert_eq!((json["queue_wait"].as_f64().unwrap() * 1000.0).round(), 250.0);
     assert_eq!(json["runtime_delay"], 0.0);
     let route = serde_json::json!({
-        "limit": null, "admitted": 1, "degraded": 0, "refused": { "queue_full": 1 }, "would_refuse": {},
+        "limit": null, "admitted": 1, "degraded": 0, "overloaded": 0, "refused": { "queue_full": 1 }, "would_refuse": {},
         "would_hold": 0
     });
     assert_eq!(json["routes"]["other"], route);

@@ -3,8 +3,8 @@
 //! All are behind one lock, which a healthy service does not take. It comes before a route's lock
 //! and a queue's.
 
-use super::Routes;
 use super::route::{BODIES, Route};
+use super::{Routes, Timers};
 use crate::law::control::{Control, Lease};
 use crate::law::watch::{ALARM, Watch};
 use crate::law::{Outcome, RouteId, Sample};
@@ -33,6 +33,7 @@ pub(super) struct Limits {
     /// There is a limit.
     active: AtomicBool,
     state: Mutex<State>,
+    pub(super) timers: Timers,
 }
 
 #[derive(Debug, Default)]
@@ -102,6 +103,10 @@ impl State {
 }
 
 impl Limits {
+    pub(super) fn new(timers: Timers) -> Self {
+        Self { timers, ..Self::default() }
+    }
+
     #[inline]
     pub(super) fn is_active(&self) -> bool {
         self.active.load(Relaxed)
@@ -186,7 +191,8 @@ impl Limits {
         sample: Sample,
         now: f64,
     ) -> Option<f64> {
-        self.update(routes, now, |state| {
+        let mut saturated = None;
+        let own_time = self.update(routes, now, |state| {
             let Limit { control, limiter, .. } = match place {
                 Some(place) => state.with_id(place.limit)?,
                 None => state.covering(route.id)?,
@@ -194,10 +200,17 @@ impl Limits {
             if place.is_some() && sample.outcome == Outcome::Abandoned {
                 limiter.0.abandon(control.cost(route.id).unwrap_or(0.0));
             }
+            if let Some((timer, wait)) = self.timers.longest(now)
+                && control.note_wait(wait)
+            {
+                saturated = Some(timer);
+            }
             let own_time = control.own_time(sample.latency);
             control.end(now, route.id, place.and_then(|place| place.lease), sample, route.in_flight() as f64);
             own_time
-        })
+        });
+        saturated.inspect(|timer| timer.note_saturated());
+        own_time
     }
 
     pub(super) fn report(&self, routes: &Routes, snapshot: &mut Snapshot) {

@@ -10,10 +10,12 @@ mod limits;
 mod route;
 mod stay;
 mod stream;
+mod timers;
 
 pub use hold::AdaptiveHold;
 pub(crate) use stay::Stay;
 pub(crate) use stream::Stream;
+pub(crate) use timers::{Timers, WaitTimer};
 
 use super::Sieve;
 use crate::law::RouteId;
@@ -50,9 +52,18 @@ impl Default for Adaptive {
 }
 
 impl Adaptive {
-    /// One with the same ceiling, and nothing else in common.
+    /// One with the same ceiling and timers, and nothing else in common.
     pub(crate) fn fork(&self) -> Self {
-        let fork = Self::default();
+        self.with_timers(self.timers().clone())
+    }
+
+    pub(crate) fn timers(&self) -> &Timers {
+        &self.0.limits.timers
+    }
+
+    /// One with the same ceiling, and these timers.
+    pub(crate) fn with_timers(&self, timers: Timers) -> Self {
+        let fork = Self(Stripes::new(Shared { limits: Limits::new(timers), ..Shared::default() }));
         fork.set_ceiling(self.0.ceiling.limit());
         fork
     }

@@ -88,6 +88,7 @@ impl Stay {
     #[inline(never)]
     fn time(&mut self, shared: &Shared, route: &Route, stride: Option<u32>, observing: bool, now: f64) {
         self.began = now;
+        shared.limits.timers.renew(now, shared.limits.is_active());
         if let Some(stride) = stride.filter(|_| observing) {
             (self.stride, self.is_observed) = (stride as u8, true);
             route.would_refuse.set(lock(&route.shortfall).begin(now, stride));
