@@ -1,14 +1,20 @@
 //! One workload, played by the simulation and on sockets.
 
+use axum::{extract::Request as HttpRequest, http::StatusCode, middleware::map_request};
 use lab::score::{Fate, Outcome};
 use lab::simulation::{self, Front};
 use lab::socket;
-use lab::workload::{Protocol, Request, Resource, Stream, Time, Workload};
+use lab::workload::{
+    Caller, Pace, Protocol, Reply, Request, Resource, Stream, TENANT_HEADER, Time, Workload,
+};
 use tower_shed::ConcurrencyLayer;
 
 fn main() {
     socket::serve_if_child(|setup, router| match setup.shedder.as_str() {
         "one-slot" => router.layer(ConcurrencyLayer::new(1)),
+        "keys-only" => router.layer(map_request(async |request: HttpRequest| {
+            request.headers().contains_key(TENANT_HEADER).then_some(request).ok_or(StatusCode::FORBIDDEN)
+        })),
         _ => router,
     });
     // cargo-nextest asks for the names of the tests first.
@@ -19,6 +25,8 @@ fn main() {
         (false, false) => {
             both_send_the_same_requests();
             refusals_are_recorded_with_their_reason();
+            a_callers_key_is_sent();
+            a_streamed_answer_is_read_to_its_end();
         }
     }
 }
@@ -54,4 +62,23 @@ fn refusals_are_recorded_with_their_reason() {
     assert!(outcome.count_of(Fate::Served) > 0 && outcome.refused() > 0.0);
     let (reason, _) = outcome.reasons().pop_first().unwrap();
     assert!(outcome.first_refusal.unwrap().contains(&format!("x-shed-reason: {reason}\n")));
+}
+
+fn a_callers_key_is_sent() {
+    let callers = [Caller::Nobody, Caller::Tenant(1), Caller::Fresh].into_iter().enumerate();
+    for protocol in [Protocol::Http1, Protocol::Http2] {
+        let stream =
+            |(route, caller)| Stream::even(50.0, 0.001).protocol(protocol).route(route).caller(caller);
+        let workload = Workload::new([Resource::wide()], callers.clone().map(stream), 0.0..0.1);
+        let outcome = socket::run(&workload, "keys-only").unwrap();
+        assert_eq!([0, 1, 2].map(|route| outcome.route(route).served()), [0.0, 1.0, 1.0]);
+    }
+}
+
+fn a_streamed_answer_is_read_to_its_end() {
+    let paces = [Pace::Ready, Pace::Held, Pace::Paged, Pace::Yielding];
+    let streams = paces.map(|pace| Stream::even(10.0, 0.1).sigma(0.0).reply(Reply::Chunks(2, pace)));
+    let outcome = socket::run(&Workload::new([Resource::pool(8)], streams, 0.0..0.3), "none").unwrap();
+    // The pool makes up for late timers by cutting other holds a little short.
+    assert!(outcome.served() == 1.0 && outcome.delay(0.0) > -0.04, "{:?}", outcome.records);
 }

@@ -48,6 +48,16 @@ impl Outcome {
         self.only(|record| wanted[record.request.stream])
     }
 
+    /// That, in the scored time.
+    pub fn scored_class(&self, class: &str) -> Self {
+        self.class(class).during(self.workload.scored.clone())
+    }
+
+    /// The share of those that was served, if there were any.
+    pub fn served_of(&self, class: &str) -> Option<f64> {
+        Some(self.scored_class(class)).filter(|class| class.requests() > 0).map(|class| class.served())
+    }
+
     /// The scored streams, for the whole run.
     pub fn scored_streams(&self) -> Self {
         self.only(|record| self.stream(record).scored)

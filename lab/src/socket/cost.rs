@@ -5,7 +5,7 @@ use std::{fmt, time::Duration};
 use axum::extract::FromRequestParts;
 use http::{StatusCode, request::Parts};
 
-use crate::workload::{Kind, Request, Workload};
+use crate::workload::{Kind, Pace, Reply, Request, Workload};
 
 /// The request header that carries a [`Cost`].
 pub(crate) const HEADER: &str = "x-cost";
@@ -19,6 +19,8 @@ pub struct Cost {
     pub(crate) blocking: Duration,
     pub(crate) batch: Duration,
     pub(crate) row: Duration,
+    /// The chunks of a streamed answer, and when their work is done.
+    pub(crate) chunks: Option<(u32, Pace)>,
 }
 
 impl Cost {
@@ -27,6 +29,9 @@ impl Cost {
         let mut cost = Self::default();
         if !stream.wire.uploads_slowly {
             cost.sleep = time(request.lead);
+        }
+        if let Reply::Chunks(count, pace) = stream.reply {
+            cost.chunks = Some((count as u32, pace));
         }
         let part = match workload.resources[stream.resource].kind {
             Kind::Wide => &mut cost.sleep,
@@ -48,11 +53,24 @@ impl Cost {
         self.parts().iter().sum()
     }
 
+    /// The part that is a wait for something unlimited.
+    pub fn wait(self) -> Duration {
+        self.sleep
+    }
+
+    /// One of so many equal pieces of it.
+    pub(crate) fn piece(self, pieces: u32) -> Self {
+        Self::from_parts(self.parts().map(|part| part / pieces))
+    }
+
     /// Reads what `Display` wrote.
     fn parse(text: &str) -> Option<Self> {
         let mut fields = text.split(',');
-        let mut next = || fields.next()?.parse().ok().map(Duration::from_micros);
-        Some(Self::from_parts([next()?, next()?, next()?, next()?, next()?, next()?]))
+        let mut number = || fields.next()?.parse::<u32>().ok();
+        let mut next = || number().map(|micros| Duration::from_micros(micros.into()));
+        let cost = Self::from_parts([next()?, next()?, next()?, next()?, next()?, next()?]);
+        let mut chunks = || Some((number()?, *Pace::ALL.get(number()? as usize)?));
+        Some(Self { chunks: chunks(), ..cost })
     }
 
     fn parts(self) -> [Duration; 6] {
@@ -60,7 +78,7 @@ impl Cost {
     }
 
     fn from_parts([sleep, pool, cpu, blocking, batch, row]: [Duration; 6]) -> Self {
-        Self { sleep, pool, cpu, blocking, batch, row }
+        Self { sleep, pool, cpu, blocking, batch, row, chunks: None }
     }
 }
 
@@ -77,7 +95,8 @@ impl<S: Sync> FromRequestParts<S> for Cost {
 impl fmt::Display for Cost {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [sleep, pool, cpu, blocking, batch, row] = self.parts().map(|part| part.as_micros());
-        write!(f, "{sleep},{pool},{cpu},{blocking},{batch},{row}")
+        write!(f, "{sleep},{pool},{cpu},{blocking},{batch},{row}")?;
+        self.chunks.map_or(Ok(()), |(count, pace)| write!(f, ",{count},{}", pace as usize))
     }
 }
 
@@ -101,6 +120,8 @@ mod tests {
         assert_eq!(header(Kind::Shared, stream()), "250000,0,0,500000,0,0");
         assert_eq!(header(Kind::Batch(1.0), stream()), "250000,0,0,0,1000000,500000");
         assert_eq!(header(Kind::Pool, stream().upload(1, Time::NONE)), "0,500000,0,0,0,0");
+        let paged = stream().reply(Reply::Chunks(8, Pace::Paged));
+        assert_eq!(header(Kind::Pool, paged), "250000,500000,0,0,0,0,8,2");
         assert_eq!(Cost::parse("1,2"), None);
     }
 }

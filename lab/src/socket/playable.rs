@@ -2,7 +2,7 @@
 
 use std::io;
 
-use crate::workload::{Condition, Kind, Resource, Runtime, Stream, Workload};
+use crate::workload::{Condition, Kind, Reply, Resource, Runtime, Stream, Workload};
 
 /// Fails if `workload` has something that only the simulation models, and says what.
 pub fn check(workload: &Workload) -> io::Result<()> {
@@ -23,6 +23,7 @@ fn resource_obstacle(workload: &Workload, resource: &Resource) -> Option<&'stati
         (kind == Kind::Workers, "a job queue"),
         (any(&|condition| condition.stalled), "a resource that stalls"),
         (any(&|condition| condition.slots != slots), "a resource that changes size"),
+        (any(&|condition| condition.acquire.mean() > 0.0), "a slow acquire"),
         (count(|kind| kind == Kind::Pool) > 1, "more than one pool"),
         (count(|kind| matches!(kind, Kind::Batch(_))) > 1, "more than one group commit"),
         (count(computes) > 1, "more than one resource that computes"),
@@ -35,6 +36,8 @@ fn stream_obstacle(workload: &Workload, stream: &Stream) -> Option<&'static str>
     first([
         (stream.fails, "a handler that fails"),
         (stream.retries > 0, "callers that retry"),
+        (matches!(stream.reply, Reply::Events { .. }), "idle event streams"),
+        (stream.reply.works_in_body() && stream.lead.mean() > 0.0, "a wait before a body that works"),
         (workload.streams.iter().any(clashes), "two tiers on one route"),
     ])
 }
@@ -46,6 +49,7 @@ fn first<const N: usize>(obstacles: [(bool, &'static str); N]) -> Option<&'stati
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::workload::Time;
     use tower_shed::Priority;
 
     #[test]
@@ -63,6 +67,10 @@ mod tests {
         refuses("changes size", |it| it.resources[0].resize(0.5, 2));
         refuses("one pool", |it| it.resources.push(Resource::pool(1)));
         refuses("cores", |it| it.resources[0].kind = Kind::Shared);
+        refuses("slow acquire", |it| it.resources[0].slow_acquire(0.5, Time::Uniform(0.1, 0.2)));
+        refuses("idle", |it| {
+            it.streams[0].reply = Reply::Events { lasts: Time::NONE, heartbeat: 1.0, ends: true }
+        });
         refuses("fails", |it| it.streams[0].fails = true);
         refuses("retry", |it| it.streams[0].retries = 1);
         refuses("two tiers", |it| it.streams.push(Stream::new(1.0, 0.1).tier(Priority::Critical)));

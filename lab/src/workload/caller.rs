@@ -5,6 +5,10 @@ use super::Request;
 /// The request header that carries a caller's key.
 pub const TENANT_HEADER: &str = "x-tenant";
 
+/// The classes of the tenants within their share, and of those beyond it.
+pub const QUIET: &str = "quiet";
+pub const FLOOD: &str = "flood";
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Caller {
     /// Its requests carry no key.

@@ -9,7 +9,7 @@ mod stream;
 mod time;
 mod transport;
 
-pub use caller::{Caller, TENANT_HEADER};
+pub use caller::{Caller, FLOOD, QUIET, TENANT_HEADER};
 pub use reply::{Pace, Reply};
 pub use resource::{Condition, Kind, Resource};
 pub use source::Request;

@@ -32,6 +32,10 @@ pub enum Pace {
     Yielding,
 }
 
+impl Pace {
+    pub(crate) const ALL: [Self; 4] = [Self::Ready, Self::Held, Self::Paged, Self::Yielding];
+}
+
 impl Reply {
     /// Whether the request's cost is spent while its body is polled.
     pub fn works_in_body(self) -> bool {

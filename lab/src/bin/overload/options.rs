@@ -11,8 +11,7 @@ const USAGE: &str = "\
 usage: cargo run --release -p lab --features benchmarks --bin overload -- [NAME]... [OPTION]...
 
 A NAME is a scenario, a group of scenarios, `all` scenarios, or a shedder.
-Without any, the groups `overloads` and `healthy` run for every shedder but `cpu-layer` and
-`fixed-queue`.
+Without any, the groups `overloads` and `healthy` run for `shed`, `none` and the peers.
 
   --seeds N       run each pair N times and give the median (1)
   --first-seed N  the first of those seeds (1)

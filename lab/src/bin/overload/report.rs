@@ -2,7 +2,7 @@
 
 use lab::report::{Millis, matrix, table};
 use lab::score::{Fate, Outcome};
-use lab::workload::ON_TIME;
+use lab::workload::{FLOOD, ON_TIME, QUIET};
 
 /// Scenarios with more classes of requests than this are shown only as a whole.
 const MOST_CLASSES: usize = 4;
@@ -26,12 +26,16 @@ const DETAIL_COLUMNS: [&str; 5] =
 /// A table of scenarios by shedders: its title, its decimals, and the figure that it takes from a run.
 type Matrix = (&'static str, usize, fn(&Outcome) -> f64);
 
-const MATRICES: [Matrix; 5] = [
+const MATRICES: [Matrix; 7] = [
     ("Goodput, in percent", 1, |run| 100.0 * run.goodput()),
     ("Served however late, in percent", 2, |run| 100.0 * run.scored().served()),
     ("Refused, in percent", 2, |run| 100.0 * run.scored().refused()),
     ("p99 delay, in ms", 0, |run| 1e3 * run.scored().delay(0.99)),
     ("p99 delay after the first second, in ms", 0, |run| 1e3 * settled(&run.scored()).delay(0.99)),
+    ("Quiet tenants served, in percent", 2, |run| 100.0 * run.served_of(QUIET).unwrap_or(f64::NAN)),
+    ("Jain's index of slot time among floods", 3, |run| {
+        run.scored_class(FLOOD).fairness().unwrap_or(f64::NAN)
+    }),
 ];
 
 type Row = Vec<String>;
@@ -95,6 +99,9 @@ impl Report {
     pub fn print(&self) {
         for (index, (title, decimals, _)) in MATRICES.into_iter().enumerate() {
             let totals = self.totals.iter();
+            if totals.clone().all(|total| total.figures[index].is_nan()) {
+                continue;
+            }
             matrix(
                 title,
                 decimals,

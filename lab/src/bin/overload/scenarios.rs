@@ -1,6 +1,9 @@
 //! The named workloads that are played on sockets. Rates are requests a second, and times are seconds.
 
-use lab::workload::{Host, Kind, Protocol, Resource, Runtime, Stream, TRIVIAL, Time, Workload};
+use lab::workload::{
+    Caller, FLOOD, Host, Kind, Pace, Protocol, QUIET, Reply, Resource, Runtime, Stream, TRIVIAL, Time,
+    Workload,
+};
 use tower_shed::Priority;
 
 const BEFORE: f64 = 3.0;
@@ -27,6 +30,9 @@ pub fn groups() -> Vec<(&'static str, Vec<Workload>)> {
         ("pools", pools()),
         ("harm", harm()),
         ("bodies", bodies()),
+        ("tenants", tenants()),
+        ("hashing", hashing()),
+        ("streamed", streamed()),
     ]
 }
 
@@ -139,6 +145,58 @@ fn bodies() -> Vec<Workload> {
             .host(Host { limits_streams: true, ..Host::default() })
     };
     sizes.map(scenario).into()
+}
+
+/// Ten times capacity on one route, beside four tenants that each use a tenth of it.
+fn tenants() -> Vec<Workload> {
+    // A flood is a caller, its load, and how many times the usual its requests cost.
+    let scenario = |name, resource: Resource, cost: f64, floods: &[(Caller, f64, f64)]| {
+        let full = resource.capacity(0.0) / cost;
+        let quiet =
+            (0..4).map(|tenant| Stream::new(0.1 * full, cost).caller(Caller::Tenant(tenant)).label(QUIET));
+        let flood = |&(caller, load, dearness): &(Caller, f64, f64)| {
+            Stream::new(load * full / dearness, cost * dearness).caller(caller).label(FLOOD)
+        };
+        change(name, [resource], quiet.clone(), quiet.chain(floods.iter().map(flood)))
+    };
+    let [first, second, third] = [4, 5, 6].map(Caller::Tenant);
+    vec![
+        scenario("tenant-pool", pool(), 0.04, &[(first, 10.0, 1.0)]),
+        scenario("dear-tenant-pool", pool(), 0.005, &[(first, 10.0, 20.0)]),
+        scenario("fresh-keys-pool", pool(), 0.04, &[(Caller::Fresh, 10.0, 1.0)]),
+        scenario(
+            "three-tenants-pool",
+            pool(),
+            0.02,
+            &[(first, 2.0, 1.0), (second, 3.0, 2.0), (third, 5.0, 5.0)],
+        ),
+        scenario("tenant-cpu", core(), 0.005, &[(first, 10.0, 1.0)]),
+        scenario("dear-tenant-cpu", core(), 0.002, &[(first, 10.0, 10.0)]),
+    ]
+}
+
+/// Logins that hash in `spawn_blocking`, at five times capacity from cold. Goodput is theirs alone.
+fn hashing() -> Vec<Workload> {
+    let logins = Stream::new(200.0, 0.025).sigma(0.1);
+    let other = Stream::new(200.0, 0.005).on(1).route(1).unscored();
+    let flood =
+        Workload::named("logins", [blocking(), Resource::wide()]).scored_phase(SCORED, [logins, other]);
+    vec![flood.paths(["/login", "/other"])]
+}
+
+/// Three times capacity, with all of the work done after the response's head.
+fn streamed() -> Vec<Workload> {
+    let scenario = |(name, resource, cost, pace)| {
+        each_stream(surge(name, resource, cost, 3.0), |stream| stream.reply(Reply::Chunks(5, pace)))
+    };
+    let kinds = [
+        ("streamed-pool", pool(), 0.05, Pace::Held),
+        ("streamed-pages", pool(), 0.05, Pace::Paged),
+        ("streamed-blocking", blocking(), 0.01, Pace::Paged),
+        ("streamed-cpu", core(), 0.01, Pace::Paged),
+        ("streamed-yielding", core(), 0.01, Pace::Yielding),
+    ];
+    kinds.map(scenario).into()
 }
 
 /// Traffic that a shedder can make worse. Compare its share served and its p99 with those of `none`.

@@ -3,18 +3,20 @@
 use std::{convert::Infallible, time::Duration};
 
 use axum::{
-    Router,
+    Extension, Router,
     error_handling::HandleErrorLayer,
     extract::Request,
     http::StatusCode,
     response::{IntoResponse, Response},
 };
-use lab::socket::Setup;
+use lab::{socket::Setup, workload::TENANT_HEADER};
 use little_loadshedder::LoadShedResponse;
 use tower::{BoxError, Service, ServiceBuilder, limit::GlobalConcurrencyLimitLayer};
 use tower_acc::{ConcurrencyLimit, Gradient2, Vegas};
 use tower_resilience_adaptive::{AdaptiveLimiterLayer, Aimd};
-use tower_shed::{ConcurrencyLayer, CpuLayer, Priority, PriorityLayer, Queue, ShedLayer};
+use tower_shed::{
+    Bottleneck, ConcurrencyLayer, CpuBottleneck, CpuLayer, Priority, PriorityLayer, Queue, ShedLayer,
+};
 
 pub struct Shedder {
     pub name: &'static str,
@@ -36,12 +38,20 @@ pub const ALL: &[Shedder] = &[
     }),
     shedder("resilience-aimd", |_, router| aimd(router)),
     shedder("little", |_, router| little(router)),
-    Shedder { name: "cpu-layer", default: false, wrap: |_, router| router.layer(CpuLayer::new()) },
-    Shedder { name: "fixed-queue", default: false, wrap: fixed_queue },
+    on_request("cpu-layer", |_, router| router.layer(CpuLayer::new())),
+    on_request("fixed-queue", |setup, router| router.layer(fixed_queue(setup))),
+    on_request("fair", |_, router| router.layer(fair())),
+    on_request("fixed-fair", |setup, router| router.layer(fixed_queue(setup).fair_by_header(TENANT_HEADER))),
+    on_request("named", |_, router| named(router).layer(ShedLayer::new())),
+    on_request("named-fair", |_, router| named(router).layer(fair())),
 ];
 
 const fn shedder(name: &'static str, wrap: fn(&Setup, Router) -> Router) -> Shedder {
     Shedder { name, default: true, wrap }
+}
+
+const fn on_request(name: &'static str, wrap: fn(&Setup, Router) -> Router) -> Shedder {
+    Shedder { name, default: false, wrap }
 }
 
 pub fn wrap(setup: &Setup, router: Router) -> Router {
@@ -57,14 +67,23 @@ fn tiered(setup: &Setup, router: Router) -> Router {
     router.layer(tiers.fold(PriorityLayer::new(), |layer, (path, &tier)| layer.path(path, tier)))
 }
 
+fn fair() -> ShedLayer {
+    ShedLayer::new().fair_by_header(TENANT_HEADER)
+}
+
+/// Gives the handler bottlenecks to wrap its pool's acquire and its `spawn_blocking` in.
+fn named(router: Router) -> Router {
+    router.layer((Extension(Bottleneck::new("pool")), Extension(CpuBottleneck::new("cores"))))
+}
+
 fn fixed(limit: usize, router: Router) -> Router {
     refuse_when_full(ServiceBuilder::new().layer(GlobalConcurrencyLimitLayer::new(limit)).service(router))
 }
 
 /// Two more than the pool has, so that it stays busy while bodies are read.
-fn fixed_queue(setup: &Setup, router: Router) -> Router {
+fn fixed_queue(setup: &Setup) -> ConcurrencyLayer {
     let queue = Queue::new(1000).max_wait(Duration::from_millis(100));
-    router.layer(ConcurrencyLayer::new(setup.slots + 2).queue(queue))
+    ConcurrencyLayer::new(setup.slots + 2).queue(queue)
 }
 
 fn aimd(router: Router) -> Router {

@@ -2,9 +2,9 @@
 
 use crate::fronts::Choice;
 use lab::score::Outcome;
-use lab::simulation::families::{self, FLOOD, Family, HITS, QUIET};
+use lab::simulation::families::{self, Family, HITS};
 use lab::simulation::{self, Front};
-use lab::workload::Workload;
+use lab::workload::{FLOOD, QUIET, Workload};
 use std::cell::OnceCell;
 
 pub struct Group {
@@ -112,10 +112,14 @@ pub const GROUPS: &[Group] = &[
         families: || families::TENANTS.into(),
         front: Choice::Fair,
         measures: &[
-            Measure { figure: ("quiet tenants served, %", |run| run.served(QUIET)), mark: 0.995, ..GOODPUT },
+            Measure {
+                figure: ("quiet tenants served, %", |run| run.outcome.served_of(QUIET)),
+                mark: 0.995,
+                ..GOODPUT
+            },
             Measure { mark: 0.92, ..GOODPUT },
             Measure {
-                figure: ("Jain's index among floods, %", |run| run.class(FLOOD).fairness()),
+                figure: ("Jain's index among floods, %", |run| run.outcome.scored_class(FLOOD).fairness()),
                 mark: 0.95,
                 ..GOODPUT
             },
@@ -128,7 +132,7 @@ pub const GROUPS: &[Group] = &[
         front: Choice::Named,
         measures: &[
             GOODPUT,
-            Measure { figure: ("hits served, %", |run| run.served(HITS)), mark: 1.0, ..GOODPUT },
+            Measure { figure: ("hits served, %", |run| run.outcome.served_of(HITS)), mark: 1.0, ..GOODPUT },
         ],
         ..OVERLOADS
     },
@@ -142,15 +146,6 @@ impl Run {
 
     fn bare(&self) -> &Outcome {
         self.bare.get_or_init(|| simulation::run(self.workload(), Front::Bare))
-    }
-
-    /// A class's requests in the scored time.
-    fn class(&self, class: &str) -> Outcome {
-        self.outcome.class(class).during(self.workload().scored.clone())
-    }
-
-    fn served(&self, class: &str) -> Option<f64> {
-        Some(self.class(class)).filter(|class| class.requests() > 0).map(|class| class.served())
     }
 
     fn modest(&self) -> Option<f64> {

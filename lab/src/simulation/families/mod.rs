@@ -15,7 +15,7 @@ pub use named::{HITS, NAMED};
 pub use overload::{MIXED, OVERLOADS, RETURNS, modest_routes, return_time};
 pub use partly::PARTLY;
 pub use streamed::STREAMED;
-pub use tenants::{FLOOD, QUIET, TENANTS};
+pub use tenants::TENANTS;
 
 use super::{Front, run};
 use crate::score::Outcome;

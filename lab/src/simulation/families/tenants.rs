@@ -2,7 +2,7 @@
 
 use super::service::Service;
 use super::{Draw, Family};
-use crate::workload::{Arrivals, Caller, Kind, Stream, Time, Workload};
+use crate::workload::{Arrivals, Caller, FLOOD, Kind, QUIET, Stream, Time, Workload};
 
 pub const TENANTS: &[Family] = &[
     ("many-on-pool", |draw| shared(draw, Kind::Pool, many)),
@@ -16,10 +16,6 @@ pub const TENANTS: &[Family] = &[
     ("lone-on-pool", |draw| lone(draw, Kind::Pool)),
     ("lone-on-cpu", |draw| lone(draw, Kind::Runtime)),
 ];
-
-/// The classes of the tenants within their share, and of those beyond it.
-pub const QUIET: &str = "quiet";
-pub const FLOOD: &str = "flood";
 
 /// What the floods ask for together, as a multiple of capacity.
 const PEAK: f64 = 10.0;

@@ -14,7 +14,10 @@ use tokio::{
 };
 
 use super::{connect::connect, message::Message, reply::Reply};
-use crate::socket::cost;
+use crate::{socket::cost, workload::TENANT_HEADER};
+
+/// How a chunked body ends. Our server's chunks never contain it.
+const LAST_CHUNK: &[u8] = b"\r\n0\r\n\r\n";
 
 pub(super) struct Pool {
     address: SocketAddr,
@@ -74,6 +77,9 @@ impl Connection {
         if message.wire.body > 0 {
             write!(*request, "content-length: {}\r\n", message.wire.body)?;
         }
+        if let Some(key) = message.key {
+            write!(*request, "{TENANT_HEADER}: {key}\r\n")?;
+        }
         write!(*request, "{}: {}\r\n\r\n", cost::HEADER, message.cost)?;
         if !message.is_slow() {
             request.resize(request.len() + message.wire.body, b'x');
@@ -98,9 +104,9 @@ impl Connection {
             }
         };
         let mut received = self.buffer.len();
-        while received < head.message_length {
+        while !head.message_length.map_or(self.buffer.ends_with(LAST_CHUNK), |length| received >= length) {
             message.pause_reading().await;
-            self.buffer.clear();
+            self.buffer.drain(..self.buffer.len().saturating_sub(LAST_CHUNK.len()));
             self.buffer.reserve(16 * 1024);
             received += self.fill().await?;
         }
@@ -117,8 +123,8 @@ impl Connection {
 
 struct Head {
     reply: Reply,
-    /// The bytes of the head and the body together.
-    message_length: usize,
+    /// The bytes of the head and the body together, unless the body is chunked.
+    message_length: Option<usize>,
     close: bool,
 }
 
@@ -135,10 +141,12 @@ impl Head {
             str::from_utf8(value).ok()
         };
         let body_length = field("content-length").and_then(|value| value.parse::<usize>().ok());
-        let body_length = body_length.ok_or_else(|| io::Error::other("no Content-Length"))?;
+        if body_length.is_none() && field("transfer-encoding") != Some("chunked") {
+            return Err(io::Error::other("a body of no known end"));
+        }
         Ok(Some(Self {
             reply: Reply::new(response.code.unwrap_or_default(), fields()),
-            message_length: head_length + body_length,
+            message_length: body_length.map(|length| head_length + length),
             close: field("connection") == Some("close"),
         }))
     }

@@ -10,7 +10,10 @@ use h2::{
 use tokio::{sync::Mutex, time::timeout_at};
 
 use super::{connect::connect, message::Message, reply::Reply};
-use crate::{socket::cost, workload::Protocol};
+use crate::{
+    socket::cost,
+    workload::{Protocol, TENANT_HEADER},
+};
 
 const CONNECTIONS: usize = 4;
 
@@ -57,12 +60,14 @@ impl Pool {
 }
 
 async fn exchange(mut sender: SendRequest<Bytes>, message: Message<'_>) -> Result<Reply, h2::Error> {
-    let request = http::Request::builder()
+    let mut request = http::Request::builder()
         .method(message.method())
         .uri(format!("http://localhost{}", message.path))
-        .header(cost::HEADER, message.cost.to_string())
-        .body(())
-        .expect("a scenario's paths are valid");
+        .header(cost::HEADER, message.cost.to_string());
+    if let Some(key) = message.key {
+        request = request.header(TENANT_HEADER, key);
+    }
+    let request = request.body(()).expect("a scenario's paths are valid");
     let (response, mut upload) = sender.send_request(request, message.wire.body == 0)?;
     let (head, mut body) = send_body(&mut upload, message, response).await?.into_parts();
     while let Some(piece) = body.data().await {

@@ -15,16 +15,18 @@ const PIECES: usize = 8;
 #[derive(Clone, Copy)]
 pub(super) struct Message<'a> {
     pub path: &'a str,
+    /// Its caller's key.
+    pub key: Option<&'a str>,
     pub wire: Wire,
     pub cost: Cost,
     upload: Duration,
 }
 
 impl<'a> Message<'a> {
-    pub fn new(workload: &Workload, request: &Request, path: &'a str) -> Self {
+    pub fn new(workload: &Workload, request: &Request, path: &'a str, key: Option<&'a str>) -> Self {
         let wire = workload.streams[request.stream].wire;
         let upload = Duration::from_secs_f64(if wire.uploads_slowly { request.lead } else { 0.0 });
-        Self { path, wire, cost: Cost::of(workload, request), upload }
+        Self { path, key, wire, cost: Cost::of(workload, request), upload }
     }
 
     pub fn method(self) -> http::Method {
@@ -61,7 +63,8 @@ mod tests {
     fn pieces_make_up_the_body_and_end_with_the_upload() {
         for body in [1, 7, 1001] {
             let wire = Wire { body, ..Wire::default() };
-            let message = Message { path: "/", wire, cost: Cost::default(), upload: Duration::from_secs(2) };
+            let message =
+                Message { path: "/", key: None, wire, cost: Cost::default(), upload: Duration::from_secs(2) };
             let before = Instant::now();
             let (times, sizes): (Vec<_>, Vec<_>) = message.pieces().unzip();
             assert_eq!(sizes.iter().sum::<usize>(), body);

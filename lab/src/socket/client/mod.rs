@@ -156,7 +156,8 @@ impl Client {
     }
 
     async fn exchange(&self, request: &Request) -> Fate {
-        let message = Message::new(&self.workload, request, &self.paths[request.stream]);
+        let key = self.workload.streams[request.stream].caller.key(request);
+        let message = Message::new(&self.workload, request, &self.paths[request.stream], key.as_deref());
         let reply = match message.wire.protocol {
             Protocol::Http1 => self.http1.send(message).await,
             // Boxed to keep its large state out of every HTTP/1.1 request's task.

@@ -4,8 +4,10 @@ mod child;
 mod commit;
 mod cpu;
 mod handler;
+mod pool;
 mod process;
 mod setup;
+mod work;
 
 pub use child::serve_if_child;
 pub use process::Server;
