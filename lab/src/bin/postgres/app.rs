@@ -1,19 +1,18 @@
 //! The service under test: a shop's tables, and a query for each route.
 //!
 //! Each query does a little real work and sleeps in the database for the cost that its request names.
-//! So the pool is the bottleneck, however few cores there are.
-
-use std::time::Duration;
+//! So the pool is the bottleneck, however few cores there are. A request that names a wait for something
+//! unlimited is a cache hit: it only waits, and never reaches the pool.
 
 use axum::{
     Router,
     extract::State,
-    http::StatusCode,
     routing::{MethodRouter, get},
 };
 use lab::socket::Cost;
-use sqlx::{PgPool, postgres::PgPoolOptions};
 use tower_shed::ConcurrencyLayer;
+
+use crate::database::Database;
 
 pub const READS: &str = "/reads";
 pub const ORDERS: &str = "/orders";
@@ -21,7 +20,6 @@ pub const REPORTS: &str = "/reports";
 /// Updates [`HOT_ITEM`], under a limit of its own.
 pub const STOCK: &str = "/stock";
 
-pub const POOL_SIZE: usize = 10;
 pub const STOCK_LIMIT: usize = 3;
 pub const HOT_ITEM: i32 = 1;
 const ITEMS: i32 = 10_000;
@@ -44,28 +42,22 @@ pub fn schema() -> String {
     )
 }
 
-/// The pool has sqlx's defaults, but for its size and for `acquire_timeout` if there is one.
-pub fn router(url: &str, acquire_timeout: Option<Duration>) -> Router {
-    let mut pool = PgPoolOptions::new().max_connections(POOL_SIZE as u32);
-    if let Some(timeout) = acquire_timeout {
-        pool = pool.acquire_timeout(timeout);
-    }
+pub fn router(database: Database) -> Router {
     let any_item = || fastrand::i32(1..=ITEMS);
     Router::new()
         .route(READS, query(READ, any_item))
         .route(ORDERS, query(ORDER, any_item))
         .route(REPORTS, query(REPORT, any_item))
         .route(STOCK, query(RESTOCK, || HOT_ITEM).layer(ConcurrencyLayer::new(STOCK_LIMIT)))
-        .with_state(pool.connect_lazy(url).expect("the cluster's URL is valid"))
+        .with_state(database)
 }
 
-fn query(sql: &'static str, item: fn() -> i32) -> MethodRouter<PgPool> {
-    get(move |State(pool): State<PgPool>, cost: Cost| async move {
-        match sqlx::query(sql).bind(item()).bind(cost.total().as_secs_f64()).execute(&pool).await {
-            Ok(_) => StatusCode::OK,
-            // This is how a pool sheds load, so it counts as a refusal.
-            Err(sqlx::Error::PoolTimedOut) => StatusCode::SERVICE_UNAVAILABLE,
-            Err(_) => StatusCode::INTERNAL_SERVER_ERROR,
+fn query(sql: &'static str, item: fn() -> i32) -> MethodRouter<Database> {
+    get(move |State(database): State<Database>, cost: Cost| async move {
+        if cost.wait().is_zero() {
+            return database.execute(sql, item(), cost.total().as_secs_f64()).await;
         }
+        tokio::time::sleep(cost.wait()).await;
+        Ok(())
     })
 }

@@ -1,4 +1,4 @@
-//! An axum server on a real PostgreSQL, through sqlx's pool, with and without this crate's layers.
+//! An axum server on a real PostgreSQL, through sqlx's pool or deadpool, with and without this crate's layers.
 //!
 //! `--help` lists the scenarios, the shedders and the options. Progress goes to stderr and Markdown to
 //! stdout. PostgreSQL must be installed, but need not be running: the benchmark starts one of its own.
@@ -7,11 +7,13 @@
 
 mod app;
 mod cluster;
+mod database;
 mod fault;
 mod options;
 mod report;
 mod scenarios;
 mod shedders;
+mod throughput;
 
 use std::{error::Error, io, process::ExitCode};
 
@@ -24,21 +26,21 @@ use report::Report;
 use scenarios::Case;
 
 fn main() -> ExitCode {
-    socket::serve_if_child(|setup, _| shedders::router(setup));
+    socket::serve_if_child(|setup, _| throughput::router(setup).unwrap_or_else(|| shedders::router(setup)));
     lab::report::exit_code(run())
 }
 
 fn run() -> Result<(), Box<dyn Error>> {
-    match Options::from_args()? {
-        Some(options) => Ok(tables(&options)?),
-        None => Ok(()),
+    let Some(options) = Options::from_args()? else { return Ok(()) };
+    let cluster = Cluster::create()?;
+    cluster.execute(&app::schema())?;
+    match options.rounds {
+        Some(rounds) => Ok(throughput::compare(&cluster, rounds)?),
+        None => Ok(tables(&cluster, &options)?),
     }
 }
 
-fn tables(options: &Options) -> io::Result<()> {
-    let cluster = Cluster::create()?;
-    cluster.execute(&app::schema())?;
-
+fn tables(cluster: &Cluster, options: &Options) -> io::Result<()> {
     let repeats = options.shedders.len() * options.seeds.clone().count();
     let seconds: f64 = options.cases.iter().map(|case| case.scenario.end()).sum();
     let mut progress = Progress::new(options.cases.len() * repeats, seconds * repeats as f64);
@@ -51,7 +53,7 @@ fn tables(options: &Options) -> io::Result<()> {
                 progress.begin(&workload, shedder);
                 let mut setup = Setup::new(&workload, shedder);
                 setup.backend = cluster.url();
-                let cause = |start| fault.cause(&cluster, start);
+                let cause = |start| fault.cause(cluster, start);
                 let (run, returned) = socket::drive_with(&Server::start(&setup)?, &workload, cause)?;
                 progress.end(&run);
                 report.add(shedder, &run, returned);

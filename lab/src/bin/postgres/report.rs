@@ -22,7 +22,7 @@ impl Report {
         let name = &run.workload.name;
         self.totals.push(Entry { row: name.clone(), shedder, value: run.scored() });
         for route in run.workload.classes() {
-            let value = run.class(&route).during(run.workload.scored.clone());
+            let value = run.scored_class(&route);
             self.routes.push(Entry { row: format!("{name} {route}"), shedder, value });
         }
         if let Some(returned) = returned {
@@ -42,7 +42,7 @@ impl Report {
         println!(
             "Each cell is the median of the seeds. Delay is a 200's latency less its own cost, and on time is \
              at most {} ms.\nGoodput is the cost of the on-time answers, out of what the pool could \
-             do or was offered, whichever is less.\nThe locked route is left out of the first two tables.\n",
+             do or was offered, whichever is less.\nThe locked route and cache hits are left out of the first two tables.\n",
             ON_TIME * 1e3
         );
         if !recoveries.is_empty() {

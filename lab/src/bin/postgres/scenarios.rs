@@ -3,7 +3,8 @@
 use lab::workload::{Resource, Stream, Workload};
 
 use crate::{
-    app::{ORDERS, POOL_SIZE, READS, REPORTS, STOCK, STOCK_LIMIT},
+    app::{ORDERS, READS, REPORTS, STOCK, STOCK_LIMIT},
+    database::POOL_SIZE,
     fault::Fault,
 };
 
@@ -15,6 +16,7 @@ const ORDINARY: f64 = 0.5;
 
 const BEFORE: f64 = 4.0;
 const SCORED: f64 = 20.0;
+const SCORED_SHORT: f64 = 10.0;
 const LOCKED: f64 = 8.0;
 const DOWN: f64 = 4.0;
 
@@ -26,6 +28,12 @@ const STOCK_COST: f64 = 0.005;
 /// query kept a connection, and the next callers would take the rest of the pool.
 const STOCK_PATIENCE: f64 = 30.0;
 
+/// Requests a second that are answered from a cache, and what each waits for it.
+const HIT_RATE: f64 = 500.0;
+const HIT_COST: f64 = 0.001;
+/// The mean cost of a query that misses it.
+const MISS_COST: f64 = 0.04;
+
 #[derive(Clone)]
 pub struct Case {
     pub scenario: Workload,
@@ -33,11 +41,36 @@ pub struct Case {
 }
 
 pub fn all() -> Vec<Case> {
-    vec![at_load("calm", 0.8), at_load("mixed-1.3x", 1.3), at_load("mixed-3x", 3.0), row_lock(), restart()]
+    vec![
+        at_load("calm", 0.8),
+        at_load("mixed-1.3x", 1.3),
+        at_load("mixed-3x", 3.0),
+        cold(),
+        cache(),
+        row_lock(),
+        restart(),
+    ]
 }
 
 fn at_load(name: &str, load: f64) -> Case {
     Case { scenario: warmed_up(name).scored_phase(SCORED, mix(load)), fault: Fault::None }
+}
+
+/// The overload is there before the pool has a connection.
+fn cold() -> Case {
+    Case { scenario: on_pool("cold-3x", POOL_SIZE).scored_phase(SCORED_SHORT, mix(3.0)), fault: Fault::None }
+}
+
+/// Hits on the route of misses that overload the pool. Goodput is that of the misses.
+fn cache() -> Case {
+    let hits = Stream::new(HIT_RATE, HIT_COST).on(1).label("hits").unscored();
+    let traffic =
+        |load| [Stream::new(load * POOL_SIZE as f64 / MISS_COST, MISS_COST).label("misses"), hits.clone()];
+    let scenario = Workload::named("cache-3x", [Resource::pool(POOL_SIZE), Resource::wide()])
+        .paths([READS])
+        .unscored_phase(BEFORE, traffic(ORDINARY))
+        .scored_phase(SCORED_SHORT, traffic(3.0));
+    Case { scenario, fault: Fault::None }
 }
 
 /// Scores the other routes for as long as the lock is held.

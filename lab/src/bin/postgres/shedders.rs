@@ -6,7 +6,10 @@ use axum::Router;
 use lab::socket::Setup;
 use tower_shed::{ConcurrencyLayer, ShedLayer};
 
-use crate::app;
+use crate::{
+    app,
+    database::{Database, sqlx_pool},
+};
 
 /// Twice the pool, so that a query is always waiting for a connection that comes free.
 const FIXED_LIMIT: usize = 20;
@@ -14,19 +17,35 @@ const ACQUIRE_TIMEOUT: Duration = Duration::from_millis(250);
 
 pub struct Shedder {
     pub name: &'static str,
+    /// Whether it runs without being asked for.
+    pub default: bool,
     /// Makes the server's router from the database's URL.
     router: fn(&str) -> Router,
 }
 
-pub const ALL: [Shedder; 4] = [
-    Shedder { name: "none", router: |url| app::router(url, None) },
-    Shedder { name: "shed", router: |url| app::router(url, None).layer(ShedLayer::new()) },
-    Shedder {
-        name: "fixed-20",
-        router: |url| app::router(url, None).layer(ConcurrencyLayer::new(FIXED_LIMIT)),
-    },
-    Shedder { name: "timeout-250ms", router: |url| app::router(url, Some(ACQUIRE_TIMEOUT)) },
+/// Each is on sqlx's pool, unless its name says otherwise.
+pub const ALL: &[Shedder] = &[
+    shedder("none", |url| app::router(Database::sqlx(url))),
+    shedder("shed", |url| shed(Database::sqlx(url))),
+    shedder("fixed-20", |url| app::router(Database::sqlx(url)).layer(ConcurrencyLayer::new(FIXED_LIMIT))),
+    shedder("timeout-250ms", |url| app::router(sqlx_pool(url, Some(ACQUIRE_TIMEOUT)).into())),
+    on_request("named", |url| shed(Database::sqlx(url).named())),
+    on_request("deadpool-none", |url| app::router(Database::deadpool(url))),
+    on_request("deadpool-shed", |url| shed(Database::deadpool(url))),
+    on_request("deadpool-named", |url| shed(Database::deadpool(url).named())),
 ];
+
+const fn shedder(name: &'static str, router: fn(&str) -> Router) -> Shedder {
+    Shedder { name, default: true, router }
+}
+
+const fn on_request(name: &'static str, router: fn(&str) -> Router) -> Shedder {
+    Shedder { name, default: false, router }
+}
+
+fn shed(database: Database) -> Router {
+    app::router(database).layer(ShedLayer::new())
+}
 
 pub fn router(setup: &Setup) -> Router {
     let shedder = ALL.iter().find(|shedder| shedder.name == setup.shedder);
