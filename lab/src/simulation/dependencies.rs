@@ -8,7 +8,7 @@ use tokio::sync::oneshot;
 /// One stay at a resource.
 #[derive(Clone, Copy, Debug)]
 pub struct Visit {
-    /// Its job's number. A job has one visit at a time.
+    /// Its job's number, or one that no job has. A job has one visit at a time.
     pub id: usize,
     pub resource: usize,
     /// Its time on a slot, and the first part of that, which goes to acquiring it.

@@ -28,6 +28,7 @@ pub fn run(workload: &Workload, front: Front) -> Outcome {
             service_fn(move |request: Request<usize>| handler::handle(shared.clone(), request.into_body()));
         match front {
             Front::Layer(layer) | Front::Named(layer) => sim.drive(layer.layer(handler)).await,
+            Front::Timed(layer) => sim.drive(sim.with_timers(layer).layer(handler)).await,
             Front::Fixed(layer) => sim.drive(layer.layer(handler)).await,
             Front::Bare | Front::Oracle => sim.drive(handler).await,
         }

@@ -16,6 +16,8 @@ pub enum Front {
     Fixed(ConcurrencyLayer),
     /// The layer, and in the handler a `Bottleneck` around the acquire of each resource that has one.
     Named(ShedLayer),
+    /// The layer, with a `TimedBottleneck` for each such resource.
+    Timed(ShedLayer),
 }
 
 impl Front {
@@ -36,6 +38,10 @@ impl Front {
 
     pub fn named(workload: &Workload) -> Self {
         Self::Named(layer_for(workload))
+    }
+
+    pub fn timed(workload: &Workload) -> Self {
+        Self::Timed(layer_for(workload))
     }
 }
 

@@ -12,6 +12,7 @@ pub mod families;
 mod front;
 mod handler;
 mod sim;
+mod timed;
 mod visit;
 mod world;
 

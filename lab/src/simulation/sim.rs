@@ -5,7 +5,7 @@ use super::front::Front;
 use super::world::World;
 use crate::workload::{Request, Resource, Stream, Workload};
 use std::pin::pin;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
 use std::task::{Context, Waker};
 use std::time::Duration;
@@ -21,6 +21,8 @@ pub struct Sim {
     pub polls: AtomicU64,
     /// When the background task next runs, in nanoseconds.
     pub background_at: AtomicU64,
+    /// Counts down, to number the visits that belong to no job.
+    pub spare_id: AtomicUsize,
     began: Instant,
     world: Mutex<World>,
 }
@@ -42,6 +44,7 @@ impl Sim {
             bottlenecks: workload.resources.iter().map(bottleneck).collect(),
             polls: 0.into(),
             background_at: 0.into(),
+            spare_id: usize::MAX.into(),
             began: Instant::now(),
             world: World::new(workload, oracle).into(),
         }

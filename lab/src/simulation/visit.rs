@@ -27,11 +27,11 @@ impl Drop for Stay {
     }
 }
 
-/// Counts a handler as inside a bottleneck's wait.
-struct Waiting<'a>(&'a Sim);
+/// Counts a task as inside a bottleneck's wait.
+pub struct Waiting<'a>(&'a Sim);
 
 impl<'a> Waiting<'a> {
-    fn new(sim: &'a Sim) -> Self {
+    pub fn new(sim: &'a Sim) -> Self {
         sim.world().at_bottlenecks += 1;
         Self(sim)
     }

@@ -33,7 +33,7 @@ pub struct World {
     /// Requests that have not ended, and those of them whose handler has started.
     pub open: usize,
     running: usize,
-    /// Handlers that are inside a bottleneck's wait.
+    /// Tasks that are inside a bottleneck's wait.
     pub at_bottlenecks: usize,
     pub dependencies: Dependencies,
     sleepers: BTreeMap<usize, oneshot::Sender<()>>,

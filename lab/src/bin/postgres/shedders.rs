@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use axum::Router;
 use lab::socket::Setup;
-use tower_shed::{ConcurrencyLayer, ShedLayer};
+use tower_shed::{ConcurrencyLayer, ShedLayer, TimedBottleneck};
 
 use crate::{
     app,
@@ -30,6 +30,7 @@ pub const ALL: &[Shedder] = &[
     shedder("fixed-20", |url| app::router(Database::sqlx(url)).layer(ConcurrencyLayer::new(FIXED_LIMIT))),
     shedder("timeout-250ms", |url| app::router(sqlx_pool(url, Some(ACQUIRE_TIMEOUT)).into())),
     on_request("named", |url| shed(Database::sqlx(url).named())),
+    on_request("timed", timed),
     on_request("deadpool-none", |url| app::router(Database::deadpool(url))),
     on_request("deadpool-shed", |url| shed(Database::deadpool(url))),
     on_request("deadpool-named", |url| shed(Database::deadpool(url).named())),
@@ -45,6 +46,12 @@ const fn on_request(name: &'static str, router: fn(&str) -> Router) -> Shedder {
 
 fn shed(database: Database) -> Router {
     app::router(database).layer(ShedLayer::new())
+}
+
+fn timed(url: &str) -> Router {
+    let pool = sqlx_pool(url, None);
+    let router = app::router(pool.clone().into());
+    router.layer(ShedLayer::new().bottleneck(TimedBottleneck::new("db", move || pool.acquire())))
 }
 
 pub fn router(setup: &Setup) -> Router {

@@ -11,6 +11,7 @@ pub enum Choice {
     Fair,
     Fixed,
     Named,
+    Timed,
 }
 
 impl Choice {
@@ -23,6 +24,7 @@ impl Choice {
             "fair" => Self::Fair,
             "fixed" => Self::Fixed,
             "named" => Self::Named,
+            "timed" => Self::Timed,
             _ => return None,
         })
     }
@@ -37,6 +39,7 @@ impl Choice {
             Self::Fixed if workload.resources[0].kind != Kind::Pool => return None,
             Self::Fixed => Front::fixed(workload),
             Self::Named => Front::named(workload),
+            Self::Timed => Front::timed(workload),
         })
     }
 }

@@ -31,6 +31,7 @@ What is judged is --fair for tenants, --named for named and --plain for the rest
   --plain         ShedLayer::new()
   --fair          that, fair by tenant
   --named         that, with a Bottleneck around each pool's acquire. It is fair if there are tenants
+  --timed         the same, with a TimedBottleneck for each pool instead
   --fixed         a fixed limit of the pool's size, with a fair queue. Runs with no pool are left out
   --oracle        the oracle, which is told the bottlenecks
   --bare          the bare service";
