@@ -5,8 +5,10 @@
 //!
 //! `tag = max(tag, latest tag served - credit) + cost`
 
-use super::ticks;
 use std::collections::{BTreeMap, BTreeSet};
+
+/// Tags are ordered by so many parts of a slot-second. Where slots are bytes, they soon outgrow 64 bits.
+const TICKS: f64 = 1e9;
 
 #[derive(Debug, Default)]
 struct Share<V> {
@@ -21,7 +23,7 @@ struct Share<V> {
 pub(super) struct Fair<K, V> {
     shares: BTreeMap<K, Share<V>>,
     /// Those that have waiters, best first.
-    order: BTreeSet<(i64, u64, K)>,
+    order: BTreeSet<(i128, u64, K)>,
     served: f64,
 }
 
@@ -77,7 +79,7 @@ impl<K: Copy + Ord, V: Default> Fair<K, V> {
 
     fn change(&mut self, key: K, change: impl FnOnce(&mut Share<V>)) -> &mut V {
         let share = self.shares.entry(key).or_default();
-        let place = |share: &Share<V>| (share.waiting > 0).then_some((ticks(share.tag), share.since, key));
+        let place = |share: &Share<V>| (share.waiting > 0).then_some(((share.tag * TICKS) as i128, share.since, key));
         let before = place(share);
         change(share);
         if before != place(share) {
