@@ -92,6 +92,19 @@ async fn a_deadline_is_exceeded_before_or_during_a_call() {
     assert_healthy(&channel).await;
 }
 
+#[tokio::test]
+async fn a_call_that_is_too_large_is_not_invited_to_retry() {
+    let (client, backend) = serve_behind(ConcurrencyLayer::new(100).cost(|_| 101)).await;
+    for method in METHODS {
+        let refused = call(connect(&client).await, method, "/".to_owned()).await;
+        let metadata = refused.as_ref().unwrap_err().metadata();
+        assert!(!metadata.contains_key("retry-after"));
+        assert!(metadata.get("grpc-retry-pushback-ms").is_none_or(|wait| wait == "-1"));
+        assert_refused(refused, Code::ResourceExhausted, "too_large");
+    }
+    assert_eq!(backend.started(), [""; 0]);
+}
+
 #[cfg(feature = "tonic")]
 #[tokio::test]
 async fn a_wrapped_service_can_be_added_by_name() {

@@ -4,9 +4,12 @@ mod support;
 
 mod adaptive;
 mod budgets;
+mod callers;
 mod ceiling;
 mod concurrency;
+mod cost;
 mod deadline;
+mod fair;
 mod fallback;
 mod gauges;
 mod grpc;
@@ -25,6 +28,7 @@ mod setters;
 mod settings;
 mod shutdown;
 mod slow_start;
+mod streams;
 #[cfg(feature = "sysinfo")]
 mod system;
 #[cfg(any(feature = "metrics", feature = "tracing"))]

@@ -1,16 +1,10 @@
 //! The runtime-delay gate, and healthy traffic under the preset. CPU time is virtual here.
 
 use crate::support::*;
-use futures_util::FutureExt;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Wake, Waker};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
-
-/// Moves the paused clock on without yielding, as a handler that computes does.
-fn burn(time: Duration) {
-    tokio::time::advance(time).now_or_never();
-}
 
 /// A waker that writes its name in a log.
 struct Note(Arc<Mutex<Vec<&'static str>>>, &'static str);

@@ -2,10 +2,6 @@
 
 use crate::support::*;
 
-fn paused() -> tokio::runtime::Runtime {
-    tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap()
-}
-
 #[cfg(feature = "tracing")]
 #[test]
 fn a_spell_of_shedding_is_logged_at_its_start_and_its_end() {

@@ -2,28 +2,56 @@
 
 use super::*;
 use axum::response::IntoResponse;
-use futures_util::future::BoxFuture;
+use futures_util::{FutureExt, future::BoxFuture};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::task::{Context, Poll, Wake, Waker};
 use tower::util::BoxCloneService;
 
+pub type Handler = BoxCloneService<Request<Body>, Response<Body>, Infallible>;
+
+pub fn handler<F>(answer: impl Fn(Request<Body>) -> F + Clone + Send + 'static) -> Handler
+where
+    F: Future<Output = Response<Body>> + Send + 'static,
+{
+    Handler::new(service_fn(move |request| answer(request).map(Ok)))
+}
+
+/// A layer, or a stack of them, that can go around `S`.
+pub trait Wraps<S> {
+    fn wrap(self, inner: S) -> Handler;
+}
+
+impl<S, L: Layer<S>> Wraps<S> for L
+where
+    L::Service: Service<Request<Body>, Response: IntoResponse, Error = Infallible, Future: Send>,
+    L::Service: Clone + Send + 'static,
+{
+    fn wrap(self, inner: S) -> Handler {
+        Handler::new(self.layer(inner).map_response(IntoResponse::into_response))
+    }
+}
+
 /// A layer around a [`Backend`].
 pub struct App {
     pub backend: Backend,
-    service: BoxCloneService<Request<Body>, Response<Body>, Infallible>,
+    service: Handler,
 }
 
 impl App {
-    pub fn new<L>(layer: L) -> Self
-    where
-        L: Layer<Backend>,
-        L::Service: Service<Request<Body>, Response: IntoResponse, Error = Infallible, Future: Send>,
-        L::Service: Clone + Send + 'static,
-    {
+    pub fn new(layer: impl Wraps<Backend>) -> Self {
         let backend = Backend::new();
-        let service = layer.layer(backend.clone()).map_response(IntoResponse::into_response);
-        Self { backend, service: BoxCloneService::new(service) }
+        Self { service: layer.wrap(backend.clone()), backend }
+    }
+
+    /// Around another handler, so that nothing reaches the backend.
+    pub fn around(layer: impl Wraps<Handler>, handler: Handler) -> Self {
+        Self { service: layer.wrap(handler), backend: Backend::new() }
+    }
+
+    /// For a request that the runtime is to drive. Nothing is called until it is polled.
+    pub fn request(&self, request: Request<Body>) -> impl Future<Output = Response<Body>> + use<> {
+        self.service.clone().oneshot(request).map(Result::unwrap)
     }
 
     /// Calls a clone of the service, and leaves the future unpolled.

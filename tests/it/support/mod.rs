@@ -1,13 +1,18 @@
 //! What the tests share.
 
+#![allow(dead_code, unused_imports, unused_macros, reason = "each test program uses a part of it")]
+
 mod app;
 mod backend;
+pub mod fairness;
 pub mod grpc;
+mod load;
 mod net;
 mod process;
 
-pub use app::{App, Call, outcome};
+pub use app::{App, Call, Handler, Wraps, handler, outcome};
 pub use backend::Backend;
+pub use load::{Flow, Tally, Work, burn, job, play, respond, streaming};
 pub use net::{Client, serve};
 pub use process::alone;
 
@@ -73,6 +78,10 @@ pub fn header<'a, B>(response: &'a Response<B>, name: &str) -> Option<&'a str> {
 
 pub async fn text(response: Response<Body>) -> String {
     String::from_utf8(response.into_body().collect().await.unwrap().to_bytes().into()).unwrap()
+}
+
+pub fn paused() -> tokio::runtime::Runtime {
+    tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap()
 }
 
 /// A gauge of capacity 100 at this value.

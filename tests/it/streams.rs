@@ -1,0 +1,70 @@
+//! The adaptive limit before work that happens after the response's head.
+
+use crate::support::*;
+use futures_util::{FutureExt, StreamExt, stream};
+use http_body_util::BodyExt;
+use tokio::task::JoinSet;
+
+/// The pool serves 200 a second.
+fn exports(layer: &ShedLayer) -> App {
+    Work::pool(10).streamed().behind(layer)
+}
+
+#[tokio::test(start_paused = true)]
+async fn bodies_that_overload_a_pool_are_limited_and_other_routes_spared() {
+    let layer = ShedLayer::new().route_key(|head| Some(head.path()));
+    let (handle, app) = (layer.handle(), exports(&layer));
+    play(&app, [(50, &|_| job(50))], 0..5).await;
+    let [exports, pages] = play(&app, [(600, &|_| job(50)), (20, &|_| get("/page"))], 8..18).await;
+    assert!(exports.served >= 1700 && pages.served == pages.sent, "{exports:?} {pages:?}");
+    assert!(handle.snapshot().total.total_refused() >= 3000, "the rest are refused before their heads");
+
+    let [calm] = play(&app, [(100, &|_| job(50))], 2..7).await;
+    assert_eq!((calm.served, handle.snapshot().in_flight, handle.snapshot().queued), (calm.sent, 0, 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn bodies_within_capacity_are_all_served() {
+    let [tally] = play(&exports(&ShedLayer::new()), [(160, &|_| job(50))], 0..20).await;
+    assert_eq!(tally.served, tally.sent);
+}
+
+/// Opens 100 bodies a second for 20 seconds, under a ceiling of 10. Each has five frames, which take
+/// `making(step)` to make and `reading(step)` to read.
+async fn assert_unlimited(making: fn(u64) -> Duration, reading: fn(u64) -> Duration) {
+    let layer = ShedLayer::new().concurrency(ConcurrencyLayer::adaptive().ceiling(10));
+    let frames = async |request: Request<Body>| {
+        let time: Duration = *request.extensions().get().unwrap();
+        let frame = move |()| sleep(time).map(|()| Ok::<_, Infallible>("frame"));
+        Response::new(Body::from_stream(stream::iter([(); 5]).then(frame)))
+    };
+    let (handle, app, mut readers) = (layer.handle(), App::around(layer, handler(frames)), JoinSet::new());
+    for step in 0..2000 {
+        let mut request = get("/");
+        request.extensions_mut().insert(making(step));
+        let response = app.request(request);
+        readers.spawn(async move {
+            let mut body = response.await.into_body();
+            while body.frame().await.is_some() {
+                sleep(reading(step)).await;
+            }
+        });
+        sleep(ms(10)).await;
+        let now = handle.snapshot();
+        assert_eq!((now.queued, now.total.total_refused()), (0, 0), "at step {step}: {now:?}");
+    }
+    assert!(handle.snapshot().in_flight > 100);
+    readers.join_all().await;
+    assert_eq!((handle.snapshot().in_flight, handle.snapshot().adaptive_limit), (0, None));
+}
+
+#[tokio::test(start_paused = true)]
+async fn idle_streams_are_neither_limited_nor_under_the_ceiling() {
+    assert_unlimited(|_| secs(3), |_| ms(0)).await;
+    assert_unlimited(|_| secs(600), |_| ms(0)).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn nor_are_readers_that_grow_slower_and_slower() {
+    assert_unlimited(|_| ms(5), |step| ms(step.saturating_sub(500))).await;
+}
