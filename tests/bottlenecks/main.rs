@@ -1,0 +1,42 @@
+//! Named bottlenecks, through the public API.
+//!
+//! Making one has every layer of the process keep records of its requests, so they are apart from
+//! `tests/it`, which tests the layers without. Snapshots add up those with one name, so each test has its own.
+
+#[path = "../it/support/mod.rs"]
+mod support;
+
+mod cancelling;
+mod cpu;
+mod current;
+#[cfg(all(feature = "axum", feature = "tonic"))]
+mod servers;
+#[cfg(any(feature = "metrics", feature = "tracing"))]
+mod telemetry;
+mod timed;
+mod waiting;
+
+use support::*;
+
+fn shown(name: &str) -> BottleneckSnapshot {
+    ConcurrencyLayer::new(1).handle().snapshot().bottlenecks[name].clone()
+}
+
+/// How many are pending there, and how many are queued.
+fn places(name: &str) -> (usize, usize) {
+    let now = shown(name);
+    (now.pending, now.queued)
+}
+
+/// Leaves a wait pending for long enough that others are held back, until the result is dropped.
+async fn block(bottleneck: &Bottleneck) -> impl Sized {
+    let mut blocker = Box::pin(bottleneck.wait(std::future::pending::<()>()));
+    assert!(futures_util::poll!(&mut blocker).is_pending());
+    sleep(ms(50)).await;
+    blocker
+}
+
+/// A bottleneck that soon gives up on a pool without connections.
+fn hopeless(name: &'static str) -> Work {
+    Work::named(&Bottleneck::new(name).max_wait(ms(10)), 0)
+}
