@@ -2,6 +2,9 @@
 //!
 //! The allocator counts for each thread, so tests that run side by side do not disturb each other.
 
+#[path = "it/support/process.rs"]
+mod process;
+
 use allocation_counter::measure;
 use futures_util::FutureExt;
 use http::{HeaderValue, Request, Response, StatusCode, header::CONTENT_TYPE};
@@ -26,7 +29,14 @@ fn send<S, B, R>(service: &S, request: Request<B>) -> StatusCode
 where
     S: Service<Request<B>, Response = Response<R>, Error = Infallible> + Clone,
 {
-    service.clone().oneshot(request).now_or_never().expect("nothing waits").unwrap().status()
+    let response = tokio::task::unconstrained(service.clone().oneshot(request));
+    response.now_or_never().expect("nothing waits").unwrap().status()
+}
+
+fn from_tenant(tenant: u32) -> Request<()> {
+    let mut request = Request::new(());
+    request.headers_mut().insert(const { http::HeaderName::from_static("tenant") }, tenant.into());
+    request
 }
 
 /// The allocations of a thousand requests, once their route is known.
@@ -34,10 +44,12 @@ fn allocations<S, R>(service: S) -> u64
 where
     S: Service<Request<()>, Response = Response<R>, Error = Infallible> + Clone,
 {
-    let requests = || (0..1_000).for_each(|_| assert_eq!(send(&service, Request::new(())), 200));
+    let requests = || (0..1_000).map(|number| from_tenant(number % 10)).collect::<Vec<_>>();
+    let send_all = |all: Vec<_>| all.into_iter().for_each(|request| assert_eq!(send(&service, request), 200));
     runtime().block_on(async {
-        requests();
-        measure(requests).count_total
+        send_all(requests());
+        let requests = requests();
+        measure(|| send_all(requests)).count_total
     })
 }
 
@@ -76,6 +88,9 @@ macro_rules! admits_without_allocating {
 admits_without_allocating! {
     fixed_limit: ConcurrencyLayer::new(10),
     fixed_limit_with_a_queue: ConcurrencyLayer::new(10).queue(Queue::new(10)),
+    fixed_limit_with_a_cost: ConcurrencyLayer::new(10).cost(|head| head.content_length().unwrap_or(3)),
+    fair_by: ShedLayer::new().fair_by(|head| head.extensions.get::<u64>().copied()),
+    fair_by_header: with_every_part().fair_by_header("tenant").fair_weight(|_| 2.0),
     adaptive_limit: ConcurrencyLayer::adaptive(),
     runtime_delay: RuntimeDelayLayer::new(),
     shed: ShedLayer::new(),
@@ -94,6 +109,20 @@ admits_without_allocating! {
 #[test]
 fn state_handed_to_the_handler_is_seen_to_allocate() {
     assert!(allocations(ConcurrencyLayer::new(10).share_slot().layer(service_fn(answer))) >= 1_000);
+}
+
+/// Alone, since a bottleneck changes what every layer of the process does.
+#[test]
+fn a_short_wait_at_a_bottleneck_allocates_nothing() {
+    process::alone("a_short_wait_at_a_bottleneck_allocates_nothing", || {
+        let (db, pool) = (Bottleneck::new("db"), tokio::sync::Semaphore::new(1));
+        let query = service_fn(|request| async {
+            let _connection = db.wait(pool.acquire()).await.unwrap();
+            answer(request).await
+        });
+        let stack = (tiers(), DeadlineLayer::new(), ShedLayer::new().fair_by_header("tenant"));
+        assert_eq!([allocations(query), allocations(stack.layer(query))], [0, 0]);
+    });
 }
 
 /// How many bytes are kept over `requests` distinct paths, after ten thousand to fill any table.
@@ -136,4 +165,40 @@ fn a_million_junk_paths_and_methods_leave_memory_level() {
 #[test]
 fn a_service_that_accepts_any_path_fills_the_table_only_once() {
     assert!(growth_under_junk(StatusCode::OK, 50_000) <= 0);
+}
+
+/// By how many bytes memory peaks over `keys` new keys, after enough to fill any table. Each is used twice,
+/// so that it is known the second time. With contention it then waits, and is served.
+fn peak_under_fresh_keys(is_contended: bool, keys: u32) -> u64 {
+    let layer = ConcurrencyLayer::new(1).queue(Queue::new(1)).fair_by_header("tenant");
+    let mut service = layer.layer(service_fn(answer));
+    let mut visit = |key| {
+        // A response holds the slot until it is dropped.
+        let first = service.call(from_tenant(key)).now_or_never().expect("the slot is free");
+        let held = is_contended.then_some(first);
+        let second = service.call(from_tenant(key));
+        drop(held);
+        assert_eq!(second.now_or_never().expect("its turn has come").unwrap().status(), 200);
+    };
+    runtime().block_on(tokio::task::unconstrained(async {
+        (0..10_000).for_each(&mut visit);
+        measure(|| (10_000..10_000 + keys).for_each(visit)).bytes_max
+    }))
+}
+
+/// A queue's idle callers come and go between 1,024 and 2,048.
+fn assert_level_under_fresh_keys(keys: u32) {
+    let peaks = [false, true].map(|is_contended| peak_under_fresh_keys(is_contended, keys));
+    assert!(peaks[0] <= 2 << 10 && peaks[1] <= 2 << 20, "{peaks:?}");
+}
+
+#[test]
+fn fresh_keys_leave_memory_level() {
+    assert_level_under_fresh_keys(30_000);
+}
+
+#[test]
+#[cfg_attr(debug_assertions, ignore = "takes ten seconds or more without `--release`")]
+fn a_million_fresh_keys_leave_memory_level() {
+    assert_level_under_fresh_keys(1_000_000);
 }
