@@ -22,6 +22,7 @@ mod shares;
 #[path = "../src/limit/slots.rs"]
 mod slots;
 
+use class::{Caller, Class};
 use law::{
     Mean, PATIENCE, RouteId,
     backlog::{Backlog, Front},
@@ -30,7 +31,7 @@ use law::{
 };
 use loom::sync::{Mutex, MutexGuard, Notify, atomic::AtomicU64};
 use loom::thread::JoinHandle;
-use queue::Verdict;
+use queue::{Charge, Verdict};
 use rules::{Rules, WaitChange};
 use slots::{Progress, Slots, Steering};
 use std::rc::Rc;
@@ -78,18 +79,30 @@ impl Model {
     }
 
     fn vacate(&self) {
-        self.working.fetch_sub(1, Relaxed);
-        self.slots.release(1);
+        self.vacate_many(1);
+    }
+
+    fn vacate_many(&self, size: usize) {
+        self.working.fetch_sub(size as u64, Relaxed);
+        self.slots.release(size);
     }
 
     /// Uses a slot and returns it.
     fn work(&self, limit: u64) {
-        assert!(self.working.fetch_add(1, Relaxed) < limit, "over the limit");
-        self.vacate();
+        self.work_on(1, limit);
+    }
+
+    fn work_on(&self, size: usize, limit: u64) {
+        assert!(self.working.fetch_add(size as u64, Relaxed) + size as u64 <= limit, "over the limit");
+        self.vacate_many(size);
     }
 
     fn join(&self) -> usize {
-        self.slots.enqueue(self.rules, TIER.into()).expect("only a self-sizing queue turns newcomers away").0
+        self.join_as(TIER.into()).0
+    }
+
+    fn join_as(&self, class: Class) -> (usize, Charge) {
+        self.slots.enqueue(self.rules, class).expect("only a self-sizing queue turns newcomers away")
     }
 
     /// There is no timer, so only a wake-up ends the wait.
@@ -105,12 +118,33 @@ impl Model {
 
     /// A whole request, as `Acquire` makes it.
     fn request(&self, limit: u64) -> Verdict {
-        if !self.slots.try_take(&self.rules, TIER, 1) {
-            self.wait(self.join())?;
+        self.request_many(1, limit)
+    }
+
+    fn request_many(&self, size: usize, limit: u64) -> Verdict {
+        if !self.slots.try_take(&self.rules, TIER, size) {
+            self.wait(self.join_as(sized(size)).0)?;
         }
-        self.work(limit);
+        self.work_on(size, limit);
         Ok(())
     }
+
+    /// A wait at a bottleneck, which may begin one beyond a limit of one while waits are short.
+    fn wait_at_bottleneck(&self) -> Verdict {
+        if !self.slots.try_take_beyond(1) {
+            self.wait(self.join())?;
+        }
+        self.work(2);
+        Ok(())
+    }
+}
+
+fn sized(size: usize) -> Class {
+    Class { size, ..TIER.into() }
+}
+
+fn from(caller: u64) -> Class {
+    Class { caller: Caller::known(caller, 1.0), ..TIER.into() }
 }
 
 fn check(limit: usize, length: usize, scenario: fn(&Rc<Model>)) {
@@ -319,5 +353,95 @@ fn exempting_a_route_against_cancel() {
         model.work(2);
         leaver.join().unwrap();
         model.vacate();
+    });
+}
+
+#[test]
+fn requests_of_two_sizes_against_release() {
+    check(3, 2, |model| {
+        model.occupy();
+        let large = model.spawn(|model| model.request_many(3, 3));
+        model.vacate();
+        assert_eq!((model.request_many(2, 3), large.join().unwrap()), (Ok(()), Ok(())));
+    });
+}
+
+#[test]
+fn a_large_waiters_grant_against_its_cancel() {
+    check(3, 2, |model| {
+        model.occupy();
+        let (leaving, staying) = (model.join_as(sized(3)).0, model.join_as(sized(2)).0);
+        let others = [model.spawn(move |model| model.slots.cancel(leaving)), model.spawn(Model::vacate)];
+        assert_eq!(model.wait(staying), Ok(()));
+        model.work_on(2, 3);
+        others.into_iter().for_each(|other| other.join().unwrap());
+    });
+}
+
+#[test]
+fn a_large_request_against_a_limit_lowered_below_it() {
+    check(3, 2, |model| {
+        model.occupy();
+        let large = model.spawn(|model| model.request_many(3, 3));
+        model.slots.set_limit(2);
+        assert_eq!((model.request(2), large.join().unwrap()), (Ok(()), Err(Reason::TooLarge)));
+        model.vacate();
+    });
+}
+
+#[test]
+fn a_callers_bill_against_release_and_cancel() {
+    check(1, 3, |model| {
+        let (paid, charge) = model.join_as(from(7));
+        assert_eq!(model.wait(paid), Ok(()));
+        let [leaving, owing, other] = [7, 7, 8].map(|caller| model.join_as(from(caller)).0);
+        let leaver = model.spawn(move |model| model.slots.cancel(leaving));
+        let holder = model.spawn(move |model| {
+            model.slots.learn(charge, 1.0);
+            model.work(1);
+        });
+        // In any other order this would wait for ever.
+        for key in [other, owing] {
+            assert_eq!(model.wait(key), Ok(()));
+            model.work(1);
+        }
+        [leaver, holder].into_iter().for_each(|thread| thread.join().unwrap());
+    });
+}
+
+#[test]
+fn dropping_from_the_longest_line_against_cancel() {
+    check(1, 2, |model| {
+        model.occupy();
+        let [oldest, leaving] = [7, 7].map(|caller| model.join_as(from(caller)).0);
+        let leaver = model.spawn(move |model| model.slots.cancel(leaving));
+        let quiet = model.join_as(from(8)).0;
+        leaver.join().unwrap();
+        model.slots.cancel(oldest);
+        model.vacate();
+        assert_eq!(model.wait(quiet), Ok(()));
+        model.work(1);
+    });
+}
+
+#[test]
+fn taking_beyond_the_limit_against_release() {
+    check(1, 2, |model| {
+        model.occupy();
+        let others = [(); 2].map(|()| model.spawn(Model::wait_at_bottleneck));
+        model.vacate();
+        others.into_iter().for_each(|other| assert_eq!(other.join().unwrap(), Ok(())));
+    });
+}
+
+#[test]
+fn taking_beyond_the_limit_against_cancel_and_release() {
+    check(1, 2, |model| {
+        model.occupy();
+        let leaving = model.join();
+        assert!(!model.slots.try_take_beyond(1), "it overtook a waiter");
+        let others = [model.spawn(move |model| model.slots.cancel(leaving)), model.spawn(Model::vacate)];
+        assert_eq!(model.wait_at_bottleneck(), Ok(()));
+        others.into_iter().for_each(|other| other.join().unwrap());
     });
 }
