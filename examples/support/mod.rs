@@ -1,6 +1,10 @@
 //! A loopback server and a client, with which the examples demonstrate themselves.
 
-#![allow(dead_code, reason = "each example uses a part of it")]
+#![allow(dead_code, unused_imports, reason = "each example uses a part of it")]
+
+mod load;
+
+pub use load::{Clients, show_load};
 
 use axum::{Router, body::Body};
 use http::{Request, StatusCode};
