@@ -1,7 +1,7 @@
 //! The cases on bare Tower: admitting, refusing and queueing.
 
 use crate::driver::{Case, Group, send, timed};
-use crate::{floor::Floor, frameworks};
+use crate::{floor::Floor, frameworks, parts};
 use bytes::Bytes;
 use futures_util::FutureExt;
 use http::header::{CACHE_CONTROL, RETRY_AFTER};
@@ -62,6 +62,8 @@ pub fn all() -> Vec<Case> {
     cases.push(case(on("queue", 1), "bare", false, 200, Trivial));
     cases.extend([("10", 10), ("10000", 10_000)].map(|(name, n)| queueing(on("queue", 1), name, n)));
     cases.extend(frameworks::all());
+    cases.extend(parts::all());
+    cases.sort_by_key(|case| case.makes_bottleneck);
     cases
 }
 

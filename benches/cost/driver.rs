@@ -37,6 +37,8 @@ type Work = dyn Fn(u64) -> BoxFuture<'static, Duration>;
 pub struct Case {
     pub group: Group,
     pub name: &'static str,
+    /// From its first run on, every layer keeps records. So it runs only once all the others are done.
+    pub makes_bottleneck: bool,
     work: Box<Work>,
 }
 
@@ -46,7 +48,16 @@ impl Case {
     where
         F: Future<Output = Duration> + Send + 'static,
     {
-        Self { group, name, work: Box::new(move |requests| Box::pin(work(requests))) }
+        Self {
+            group,
+            name,
+            makes_bottleneck: false,
+            work: Box::new(move |requests| Box::pin(work(requests))),
+        }
+    }
+
+    pub fn making_a_bottleneck(self) -> Self {
+        Self { makes_bottleneck: true, ..self }
     }
 
     pub fn id(&self) -> String {
@@ -113,10 +124,10 @@ where
     })
 }
 
-/// Every body here is ready at once.
+/// Every body here is ready at once, or when it is polled again.
 fn read(body: impl Body) {
     let (mut body, mut cx) = (pin!(body), std::task::Context::from_waker(std::task::Waker::noop()));
-    while !body.is_end_stream()
-        && matches!(body.as_mut().poll_frame(&mut cx), std::task::Poll::Ready(Some(_)))
-    {}
+    while !body.is_end_stream() && !matches!(body.as_mut().poll_frame(&mut cx), std::task::Poll::Ready(None))
+    {
+    }
 }

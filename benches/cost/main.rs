@@ -4,6 +4,7 @@
 //! short interleaved rounds, so that drift in the machine touches every case alike.
 //!
 //! - `-- --tables [filter]` prints only the tables, for the cases whose names contain the filter.
+//!   With `part-`, those are the optional parts.
 //! - `-- --repeat <case> <requests>` only runs one case, for a profiler or `valgrind --tool=callgrind`.
 //! - Any other arguments go to criterion.
 
@@ -11,7 +12,9 @@ mod cases;
 mod driver;
 mod floor;
 mod frameworks;
+mod parts;
 mod report;
+mod stacks;
 
 use criterion::Criterion;
 use driver::Case;

@@ -28,7 +28,8 @@ struct Row<'a> {
     added_at_best: f64,
 }
 
-fn measure(cases: &[Case]) -> Vec<Row<'_>> {
+/// Each case with its number of requests, and its rounds from the quickest to the slowest.
+fn interleave(cases: &[Case]) -> Vec<(&Case, u64, Vec<f64>)> {
     let nanos = |case: &Case, requests| case.run(requests).as_nanos() as f64 / requests as f64;
     // The first run visits every route.
     let sized = |case| (ROUND_NANOS / nanos(case, 2_000).min(nanos(case, 2_000))).max(1_000.0) as u64;
@@ -41,6 +42,13 @@ fn measure(cases: &[Case]) -> Vec<Row<'_>> {
         }
     }
     runs.iter_mut().for_each(|(.., times)| times.sort_by(f64::total_cmp));
+    runs
+}
+
+fn measure(cases: &[Case]) -> Vec<Row<'_>> {
+    let phases = cases.chunk_by(|one, next| one.makes_bottleneck == next.makes_bottleneck);
+    let mut runs: Vec<_> = phases.flat_map(interleave).collect();
+    runs.sort_by_key(|run| cases.iter().position(|case| case.group == run.0.group));
     let row = |&(case, _, ref times): &(_, _, Vec<f64>)| {
         let case: &Case = case;
         let (.., bare) = runs.iter().find(|run| run.0.group == case.group).expect("it finds itself");
