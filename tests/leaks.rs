@@ -1,4 +1,4 @@
-//! Dropped layers leave nothing behind.
+//! Dropped layers and bottlenecks leave nothing behind.
 //!
 //! Samplers free memory on their own threads, so this counts for the whole process, and must stay
 //! the only test in it.
@@ -36,6 +36,13 @@ fn used_layer() -> ShedLayer {
     layer
 }
 
+/// One of each kind. The process lists them for its snapshots.
+fn bottlenecks() -> impl Sized {
+    let db = Bottleneck::new("db");
+    assert_eq!(db.wait(async {}).now_or_never(), Some(Ok(())));
+    (db, CpuBottleneck::with_cores("cpu", 1), TimedBottleneck::new("timed", || async {}))
+}
+
 /// Zero where there is no `/proc`. A thread that stays behind then shows in the memory that it holds.
 fn threads() -> usize {
     std::fs::read_dir("/proc/self/task").map_or(0, Iterator::count)
@@ -58,7 +65,7 @@ fn await_at_most(most_threads: usize, most_bytes: usize) {
 }
 
 #[test]
-fn ten_thousand_dropped_layers_leave_no_thread_or_memory() {
+fn ten_thousand_dropped_layers_and_bottlenecks_leave_no_thread_or_memory() {
     let threads = threads();
     // The first one sets up what a process needs only once.
     drop(used_layer());
@@ -69,5 +76,13 @@ fn ten_thousand_dropped_layers_leave_no_thread_or_memory() {
         drop((0..BATCH).map(|_| used_layer()).collect::<Vec<_>>());
     }
     // Less than a byte each.
+    await_at_most(threads, bytes + LAYERS - 1);
+
+    // These keep the publisher of metrics alive. The list forgets dropped ones only when it is full.
+    let kept = bottlenecks();
+    (0..BATCH).for_each(|_| drop(bottlenecks()));
+    let bytes = ALLOCATOR.allocated();
+    (0..LAYERS).for_each(|_| drop(bottlenecks()));
+    drop(kept);
     await_at_most(threads, bytes + LAYERS - 1);
 }
