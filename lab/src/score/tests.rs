@@ -1,5 +1,5 @@
 use super::{Fate, Outcome, Record};
-use crate::workload::{Request, Resource, Stream, Workload};
+use crate::workload::{Caller, Request, Resource, Stream, Workload};
 
 const REFUSED: Fate = Fate::Refused("full");
 
@@ -89,4 +89,15 @@ fn a_late_client_is_reported() {
     assert!(!outcome([punctual]).client_fell_behind());
     assert!(outcome([Record { lag: 0.04, ..punctual }]).client_fell_behind());
     assert!(outcome([Record { fate: Fate::Unsent, ..punctual }]).client_fell_behind());
+}
+
+#[test]
+fn fairness_compares_the_slot_time_that_callers_were_served() {
+    let streams = [0, 1].map(|tenant| Stream::new(1.0, 0.0).caller(Caller::Tenant(tenant)));
+    let workload = Workload::new([Resource::pool(1)], streams, 0.0..1.0);
+    let fairness = |records: &[Record]| Outcome::new(&workload, records.into()).fairness();
+    let other = record(1, 0.0, 0.5, 0.0, Fate::Served);
+    assert_eq!(fairness(&[served(0.0, 0.25), served(0.5, 0.25), other]), Some(1.0));
+    assert_eq!(fairness(&[refused(0, 0.0), other]), Some(0.5));
+    assert_eq!(fairness(&[other]), None);
 }

@@ -9,12 +9,12 @@ use lab::workload::{Kind, Workload};
 /// Keeps the drawn workloads small enough for a debug build.
 const MOST_REQUESTS: f64 = 3_000.0;
 
-fn draws(families: &[Family], seeds: u64) -> Vec<Workload> {
+pub fn draws(families: &[Family], seeds: u64) -> Vec<Workload> {
     let draw = |family, seed| Draw::new(family, seed, MOST_REQUESTS).workload(family);
     families.iter().flat_map(|&family| (0..seeds).map(move |seed| draw(family, seed))).collect()
 }
 
-fn mean(workloads: &[Workload], figure: impl Fn(&Workload) -> f64) -> f64 {
+pub fn mean(workloads: &[Workload], figure: impl Fn(&Workload) -> f64) -> f64 {
     workloads.iter().map(figure).sum::<f64>() / workloads.len() as f64
 }
 

@@ -3,9 +3,12 @@
 mod drawn;
 mod faults;
 mod healthy;
+mod named;
 mod overload;
 mod partly;
 mod patience;
+mod streamed;
+mod tenants;
 
 use lab::score::Outcome;
 use lab::simulation::{self, Front};

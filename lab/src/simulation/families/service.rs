@@ -26,6 +26,8 @@ impl Service {
     /// A random service, sized so that `peak` times its capacity fits in the draw's most requests, even
     /// with costs `slowdown` times its usual.
     pub fn draw(draw: &mut Draw, peak: f64, slowdown: f64, kinds: &[Kind]) -> Self {
+        let most_slots = draw.most_requests / (LENGTH * ON_TIME * peak * slowdown);
+        assert!(most_slots.round() >= 1.0, "not even one slot fits in {} requests", draw.most_requests);
         let (kind, slots, rate, cost, on_time) = loop {
             let (kind, cost, rate) =
                 (draw.pick(kinds), draw.between(0.0002, 2.0), draw.between(5.0, 20_000.0));
