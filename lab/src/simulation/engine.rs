@@ -22,6 +22,8 @@ const STEP: f64 = 0.01;
 
 pub fn run(workload: &Workload, front: Front) -> Outcome {
     let simulate = async {
+        // The layer's queue draws from the thread's random numbers.
+        fastrand::seed(workload.seed);
         let sim = Arc::new(Sim::new(workload, &front));
         let shared = sim.clone();
         let handler =
