@@ -1,4 +1,4 @@
-use super::Overloaded;
+use super::{Overloaded, queue};
 use crate::limit::threads::Threads;
 use crate::middleware::current;
 use crate::observe::Named;
@@ -66,10 +66,7 @@ impl CpuBottleneck {
         if permit.is_none()
             && let Some(class) = current::class()
         {
-            current::note(|notes| notes.met_queue = true);
-            permit = Some(
-                threads.limiter.acquire_as(class).await.map_err(|reason| Overloaded::at(named, reason))?,
-            );
+            permit = queue(named, threads.enter(class)).await?;
         }
         named.served();
         let shared = self.0.clone();

@@ -9,3 +9,20 @@ pub use cpu::CpuBottleneck;
 pub use overloaded::Overloaded;
 pub use timed::TimedBottleneck;
 pub use wait::Bottleneck;
+
+use crate::middleware::current;
+use crate::observe::Named;
+use crate::types::Reason;
+
+/// Waits for the current request's turn. It goes on without one if its layers have been switched off meanwhile.
+async fn queue<T>(
+    named: &Named,
+    turn: impl Future<Output = Result<T, Reason>>,
+) -> Result<Option<T>, Overloaded> {
+    current::note(|notes| notes.met_queue = true);
+    match turn.await {
+        Ok(turn) => Ok(Some(turn)),
+        Err(_) if current::class().is_none() => Ok(None),
+        Err(reason) => Err(Overloaded::at(named, reason)),
+    }
+}

@@ -1,5 +1,5 @@
-use super::Overloaded;
-use crate::limit::waits::Waits;
+use super::{Overloaded, queue};
+use crate::limit::waits::{Pending, Waits};
 use crate::middleware::current;
 use crate::observe::Named;
 use crate::types::Reason;
@@ -78,34 +78,39 @@ impl Bottleneck {
     /// # Errors
     /// If its turn would not come within the request's patience.
     pub async fn wait<F: IntoFuture>(&self, future: F) -> Result<F::Output, Overloaded> {
-        let Shared { waits, named } = &*self.shared;
-        let mut future = pin!(future.into_future());
-        let outcome = match self.max_wait.filter(|_| current::class().is_some()) {
-            None => take_turn(waits, future).await,
-            Some(longest) => {
-                // Boxed, so that other waits need not carry the room for a timer.
-                let bounded = Box::pin(timeout(longest, take_turn(waits, future.as_mut())));
-                bounded.await.unwrap_or(Err(Reason::QueueTimeout))
-            }
+        let future = pin!(future.into_future());
+        let Some(longest) = self.max_wait.filter(|_| current::class().is_some()) else {
+            return self.shared.take_turn(future).await;
         };
-        outcome.inspect(|_| named.served()).map_err(|reason| Overloaded::at(named, reason))
+        // Boxed, so that other waits need not carry the room for a timer.
+        let bounded = Box::pin(timeout(longest, self.shared.take_turn(future))).await;
+        bounded.unwrap_or_else(|_| Err(Overloaded::at(&self.shared.named, Reason::QueueTimeout)))
     }
 }
 
-async fn take_turn<F: Future>(waits: &Waits, future: Pin<&mut F>) -> Result<F::Output, Reason> {
-    let mut pending = match waits.try_enter() {
-        Some(pending) => pending,
-        None => {
-            let Some(class) = current::class() else { return Ok(future.await) };
-            current::note(|notes| notes.met_queue = true);
-            Box::pin(waits.enter(class)).await?
+impl Shared {
+    async fn take_turn<F: Future>(&self, future: Pin<&mut F>) -> Result<F::Output, Overloaded> {
+        let mut pending = self.waits.try_enter();
+        if pending.is_none()
+            && let Some(class) = current::class()
+        {
+            pending = Box::pin(queue(&self.named, self.waits.enter(class))).await?;
         }
-    };
-    let bill = pending.permit.take_bill();
-    let output = future.await;
-    if pending.served() {
-        current::note(|notes| notes.met_queue = true);
+        let bill = pending.as_mut().and_then(|pending| pending.permit.take_bill());
+        self.excuse_if_slow();
+        let output = future.await;
+        pending.into_iter().for_each(Pending::served);
+        self.excuse_if_slow();
+        bill.into_iter().for_each(current::owe);
+        self.named.served();
+        Ok(output)
     }
-    bill.into_iter().for_each(current::owe);
-    Ok(output)
+
+    /// Long waits here are ours to deal with, and the layers must not take them for another queue.
+    #[inline]
+    fn excuse_if_slow(&self) {
+        if self.waits.is_slow() {
+            current::note(|notes| notes.met_queue = true);
+        }
+    }
 }

@@ -66,6 +66,13 @@ impl Batch {
         self.costs.entry(route).or_default().add(cost, 1.0 / MEMORY);
     }
 
+    /// Takes in a part of one, if nothing else is known.
+    pub(crate) fn learn_first(&mut self, route: RouteId, cost: f64) {
+        if !self.costs.contains_key(&route) {
+            self.learn(route, cost);
+        }
+    }
+
     pub(crate) fn is_stale(&self, now: f64) -> bool {
         now - self.ended_at > STALE.0.max(STALE.1 * self.budget())
     }

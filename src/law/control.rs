@@ -23,6 +23,12 @@ const FEW: f64 = 4.0;
 const LATENCIES: f64 = 8.0;
 /// At least this share of a latency is the request's own time.
 const OWN_SHARE: f64 = 0.1;
+/// A caller's requests are dear at this many times their route's usual base, if that is also this many times
+/// the delay, which their own time is only roughly free of.
+const DEARER: f64 = 4.0;
+const DELAYS: f64 = 2.0;
+/// Set in a route's id, it gives the meter's member for those.
+const DEAR: RouteId = 1 << 15;
 
 /// A request that the limit has let in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,7 +48,7 @@ pub(crate) struct Control {
     /// With its limit. None once it has passed.
     trial: Option<(Trial, usize)>,
     knee: Knee,
-    /// The route of each request that counts, and when it began.
+    /// The member of each request that counts, and when it began.
     running: BTreeMap<Lease, (RouteId, f64)>,
     /// Requests that hold a slot and no longer count.
     expired: usize,
@@ -111,7 +117,8 @@ impl Control {
     }
 
     /// A wait has been measured inside some bottleneck. Says whether such waits steer the limit.
-    pub(crate) fn note_wait(&mut self, wait: f64) -> bool {
+    pub(crate) fn note_wait(&mut self, now: f64, wait: f64) -> bool {
+        self.trial.iter_mut().for_each(|(trial, _)| trial.note_wait(now, wait));
         self.knee.note_wait(wait)
     }
 
@@ -165,9 +172,21 @@ impl Control {
         }
     }
 
-    /// A request is let in. Gives nothing if its route is not covered.
-    pub(crate) fn start(&mut self, now: f64, route: RouteId) -> Option<Lease> {
-        self.routes.get(&route)?;
+    /// What a request counts as in the meter. A caller's dear requests would make its route's work seem to come
+    /// and go, so they are a member of their own: `own time > max(DEARER * base, DELAYS * delay)`.
+    fn member(&mut self, route: RouteId, own_time: Option<f64>) -> Option<RouteId> {
+        let (base, meter) = (self.routes.get(&route)?.base, &mut self.knee.meter);
+        let is_dear = |&own: &f64| self.trial.is_none() && own > (DEARER * base).max(DELAYS * meter.delay);
+        let Some(own_time) = own_time.filter(is_dear) else { return Some(route) };
+        if meter.base_of(route | DEAR).is_none() {
+            meter.split(route, base, route | DEAR, own_time);
+        }
+        Some(route | DEAR)
+    }
+
+    /// A request is let in, whose caller's have taken this `own_time`. Gives nothing if its route is not covered.
+    pub(crate) fn start(&mut self, now: f64, route: RouteId, own_time: Option<f64>) -> Option<Lease> {
+        let route = self.member(route, own_time)?;
         let latency = self.latency_of(route).max(self.trial().map_or(0.0, |trial| trial.until - self.began));
         (self.serial, self.started_at) = (self.serial + 1, now);
         let lease = Lease { ends: ticks(now + SILENCE * latency), serial: self.serial };
@@ -187,9 +206,10 @@ impl Control {
         sample: Sample,
         in_flight: f64,
     ) {
-        let counted = lease.and_then(|lease| self.running.remove(&lease)).is_some();
+        let member = lease.and_then(|lease| self.running.remove(&lease)).map(|it| it.0);
+        let (counted, member) = (member.is_some(), member.unwrap_or(route));
         if counted {
-            self.knee.meter.count(now, route, -1.0);
+            self.knee.meter.count(now, member, -1.0);
         } else if lease.is_some() {
             self.expired -= 1;
         }
@@ -202,11 +222,11 @@ impl Control {
         }
         let Some((trial, limit)) = &mut self.trial else {
             // A caller that leaves has had some of the work done.
-            let done = (sample.latency / self.latency_of(route)).min(0.99);
+            let done = (sample.latency / self.latency_of(member)).min(0.99);
             match outcome {
-                Outcome::Served if counted => self.knee.answer(now, route, sample.began, 1.0),
+                Outcome::Served if counted => self.knee.answer(now, member, sample.began, 1.0),
                 Outcome::Abandoned if counted && done > 0.0 => {
-                    self.knee.answer(now, route, sample.began, done)
+                    self.knee.answer(now, member, sample.began, done)
                 }
                 _ => {}
             }
@@ -231,11 +251,10 @@ impl Control {
         let mut must_look = self.trial().is_some_and(Trial::is_losing)
             && self.is_full()
             && now - self.started_at > look_every;
-        while let Some(first) = self.running.first_entry()
-            && (first.key().ends <= ticks(now) || std::mem::take(&mut must_look))
+        while let Some(&first) = self.running.keys().next()
+            && (first.ends <= ticks(now) || std::mem::take(&mut must_look))
         {
-            self.knee.meter.count(now, first.remove().0, -1.0);
-            (self.expired, self.started_at) = (self.expired + 1, now);
+            self.expire(now, first);
         }
         self.knee.ran_empty |= is_empty;
         self.behind_at = if is_behind { now } else { self.behind_at };
@@ -249,12 +268,21 @@ impl Control {
         }
     }
 
+    /// A request keeps its slot, and no longer counts.
+    pub(crate) fn expire(&mut self, now: f64, lease: Lease) {
+        if let Some((route, _)) = self.running.remove(&lease) {
+            self.knee.meter.count(now, route, -1.0);
+            (self.expired, self.started_at) = (self.expired + 1, now);
+        }
+    }
+
     fn release(&mut self, route: RouteId, finding: Finding) {
         let before = self.running.len();
-        self.running.retain(|_, running| running.0 != route);
+        self.running.retain(|_, running| running.0 & !DEAR != route);
         self.expired += before - self.running.len();
         self.routes.remove(&route);
         self.knee.meter.remove(route);
+        self.knee.meter.remove(route | DEAR);
         self.trial.iter_mut().for_each(|(trial, _)| trial.leave(route));
         self.released.push((route, finding));
     }

@@ -4,43 +4,57 @@
 //! base is nothing, and a *shallow* depth keeps it busy. Where a wait takes long even without a queue,
 //! as to connect, that would starve it, so the depth is *deep*:
 //!
-//! `shallow = 1 + rate * SHORT`, `deep = shallow + rate * HEADROOM * base`, `rate = sum(n) / sum(wait)`
+//! ```text
+//! rate    = sum(n) / sum(wait)
+//! least   = 1 + rate * SHORT
+//! deep    = least + max(LEAST_EXTRA, rate * HEADROOM * base)
+//! shallow = max(least, deep / CUT)
+//! ```
 //!
-//! The two take turns. A shallow stretch gives the base. In a deep one the rate and the depth raise each
-//! other until waits grow, so its end shows a queue and *confirms* the rate. Whichever is the better gets
-//! longer stretches, and deep is better if it gained any rate.
+//! The two take turns, and a shallow stretch gives the base. In a deep one the rate and the depth raise
+//! each other until waits grow, and if they are shorter in the next shallow one, that *confirms* a queue. Deep
+//! is the better if it gained any rate, and the better one gets longer stretches.
+//!
+//! A queue keeps its order. So waits that do not overtake each other are all alike or in a queue, and their
+//! base is the least of them. Those that do overtake vary by themselves. Their base is their mean, and they
+//! show a queue only once none of them is quick.
 
+use super::backlog::Front;
+use super::stall::{LOOK_EVERY, Stall};
 use super::{PATIENCE, TINY};
 
 /// A wait this short is no reason to hold anyone back.
 pub(crate) const SHORT: f64 = 0.01;
 const HEADROOM: f64 = 3.0;
+const LEAST_EXTRA: f64 = 2.0;
+const CUT: f64 = 2.0 * HEADROOM;
 /// The factor by which a deep stretch must raise the rate to be the better.
 const GAIN: f64 = 1.25;
-/// The rate is taken over about this many waits.
+/// The rate is taken over about this many waits, and for `least` and the queue's backlog, over this many.
 const WAITS: f64 = 16.0;
+const STEADY_WAITS: f64 = 256.0;
 /// A stretch lasts for its depth in waits, and at least so many.
 const FEWEST: f64 = 2.0;
 /// A deep one lasts this many times that, since its first waits met less of a queue.
 const DEEP_LENGTH: f64 = 2.0;
-/// Each time that the same one is better again, its stretch gets this many times longer, so often.
+/// Each time that the same one is better again, its stretch gets this many times longer, so often. So does
+/// a shallow stretch of waits that vary, whose quickest end first.
 const LONGER: f64 = 3.0;
 const MOST_WINS: i32 = 4;
-/// If the rate falls by this factor, the base may have changed.
-const SURPRISE: f64 = 4.0;
-/// While no wait ends, one more may be pending after this long, or after so many usual gaps. Those that
-/// are pending may be stuck for a reason of their own.
-pub(crate) const LOOK_EVERY: f64 = 1.0;
-const GAPS: f64 = 8.0;
-/// What is known is forgotten after this many bases, or a patience, without a long wait.
-const STALE: f64 = 10.0;
+/// Waits are taken to vary until so many shallow stretches have begun without one being overtaken.
+const VARIED_STRETCHES: u8 = 2;
+/// One of those is quick within this share of the base.
+const QUICK: f64 = 0.5;
+/// After this many bases, or a patience, without a long wait, what is known is forgotten. After as many
+/// bases, or a look, without any end, the bottleneck hangs.
+const SILENCE: f64 = 10.0;
 
 /// One wait at the bottleneck itself.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Wait {
     pub(crate) began: f64,
     /// How many were pending then, with itself.
-    pub(crate) depth: f64,
+    pub(crate) depth: usize,
     /// It had been held back, so the depth was all used.
     pub(crate) was_held: bool,
 }
@@ -53,8 +67,9 @@ struct Sums {
 }
 
 impl Sums {
-    /// Adds a wait, and keeps this share of the earlier ones.
-    fn add(&mut self, keep: f64, depth: f64, time: f64) {
+    /// Adds a wait, so that the sums are over about so many.
+    fn add(&mut self, over: f64, depth: f64, time: f64) {
+        let keep = 1.0 - over.recip();
         *self = Self {
             waits: keep * self.waits + 1.0,
             depth: keep * self.depth + depth,
@@ -66,112 +81,168 @@ impl Sums {
     fn rate(&self) -> f64 {
         self.depth / self.time.max(TINY)
     }
+
+    fn mean(&self) -> f64 {
+        self.time / self.waits.max(1.0)
+    }
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Depth {
-    recent: Sums,
     is_deep: bool,
+    /// The recent waits at this depth and at the other, and a longer run of all.
+    recent: Sums,
+    other: Sums,
+    steady: Sums,
     /// This stretch, and when it began.
     stretch: Sums,
     since: f64,
-    /// The last shallow one.
-    shallow: Sums,
+    /// The stretch before, and the depth at its end.
+    last: Sums,
+    deepest: f64,
+    /// The mean wait of the last shallow stretch.
+    base: f64,
+    /// The least wait since the last shallow stretch began.
+    least: f64,
+    /// Above 0 while waits vary.
+    varied: u8,
+    /// Of the waits that have ended, when the latest began, and how long it took.
+    latest: (f64, f64),
     /// How often in a row deep has been the better, or below zero, shallow.
     wins: i32,
-    /// The rate at the end of the last deep stretch, while it is confirmed.
-    confirmed: Option<f64>,
-    /// When a wait last ended, or began with none pending.
-    progress_at: f64,
+    is_confirmed: bool,
+    stall: Stall,
 }
 
 impl Depth {
     pub(crate) fn new(now: f64) -> Self {
-        Self { since: f64::NEG_INFINITY, progress_at: now, ..Self::default() }
+        Self {
+            since: f64::NEG_INFINITY,
+            latest: (f64::NEG_INFINITY, 0.0),
+            stall: Stall::new(now),
+            ..Self::default()
+        }
     }
 
     fn base(&self) -> f64 {
-        self.shallow.time / self.shallow.waits.max(1.0)
+        if self.varied > 0 { self.base } else { self.least }
     }
 
     fn depth(&self) -> f64 {
-        let allowed = SHORT + if self.is_deep { HEADROOM * self.base() } else { 0.0 };
-        (1.0 + self.recent.rate() * allowed).floor()
+        let least = 1.0 + self.steady.rate() * SHORT;
+        let deep = least + (self.recent.rate() * HEADROOM * self.base()).max(LEAST_EXTRA);
+        if self.is_deep { deep } else { least.max(self.deepest / CUT) }.floor()
     }
 
-    /// Call this first. The oldest pending wait began no earlier than `head`.
-    pub(crate) fn advance(&mut self, now: f64, head: f64, is_calm: bool) {
-        if head - self.progress_at > PATIENCE.max(STALE * self.base()) {
+    /// Call this first. So many are `pending`, the oldest of which began no earlier than `head`.
+    pub(crate) fn advance(&mut self, now: f64, pending: usize, head: f64, front: Front) {
+        if head - self.stall.progress_at > PATIENCE.max(SILENCE * self.base()) {
             *self = Self::new(now);
         }
-        self.progress_at = self.progress_at.max(head);
-        if is_calm {
-            (self.wins, self.confirmed) = (0, None);
+        self.stall.progress_at = self.stall.progress_at.max(head);
+        if !front.is_empty {
+            let gap = if self.steady.depth > 0.0 { self.steady.rate().recip() } else { SHORT };
+            self.stall.endure(now, gap.max(SHORT), pending);
+        } else if !front.is_behind {
+            self.doubt();
+            if self.is_deep {
+                self.stretch = Sums::default();
+            }
         }
     }
 
-    pub(crate) fn limit(&self, now: f64) -> usize {
-        let gap = if self.recent.depth > 0.0 { self.recent.rate().recip() } else { 0.0 };
-        let looks = (now - self.progress_at) / LOOK_EVERY.max(GAPS * gap);
-        (self.depth() + looks.max(0.0)) as usize
+    fn doubt(&mut self) {
+        (self.wins, self.is_confirmed) = (0, false);
+    }
+
+    pub(crate) fn limit(&self) -> usize {
+        self.stall.limit(self.depth() as usize)
     }
 
     /// Waits that end in a second. A long silence bounds it.
     pub(crate) fn rate(&self, now: f64) -> f64 {
-        let silence = now - self.progress_at;
-        if self.recent.depth == 0.0 || silence > PATIENCE {
+        let silence = now - self.stall.progress_at;
+        if self.steady.depth == 0.0 || silence > PATIENCE {
             silence.max(SHORT).recip()
         } else {
-            self.recent.rate()
+            self.steady.rate()
         }
     }
 
     /// Nobody is refused before this time, unless the rate is confirmed.
     pub(crate) fn trial_until(&self) -> Option<f64> {
-        self.confirmed.is_none().then(|| self.progress_at + PATIENCE.max(STALE * self.base()))
+        (!self.is_confirmed).then(|| self.stall.progress_at + LOOK_EVERY.max(SILENCE * self.base()))
     }
 
-    /// A wait has ended, with what it waited for or because its caller has left.
-    pub(crate) fn end(&mut self, now: f64, wait: Wait, is_served: bool) {
-        let (depth, time) = (if is_served { wait.depth } else { 0.0 }, now - wait.began);
-        let counts =
-            wait.began >= self.since && if self.is_deep { wait.was_held } else { wait.depth <= self.depth() };
-        self.recent.add(1.0 - 1.0 / WAITS, depth, time);
+    /// A wait has ended, with what it waited for or because its caller has left. So many are still `pending`.
+    pub(crate) fn end(&mut self, now: f64, wait: Wait, pending: usize, is_served: bool) {
+        let Some(depth) = self.stall.end(now, wait.began, wait.depth, pending, is_served) else { return };
+        let (depth, time) = (if is_served { depth as f64 } else { 0.0 }, now - wait.began);
+        let is_ours = wait.began >= self.since;
+        let counts = is_ours && (wait.was_held || !self.is_deep && depth <= self.depth());
+        self.steady.add(STEADY_WAITS, depth, time);
+        if is_ours || self.wins <= 0 {
+            self.recent.add(WAITS, depth, time);
+        }
         if !is_served {
             return;
         }
-        self.progress_at = now;
-        if self.confirmed.is_some_and(|rate| self.recent.rate() < rate / SURPRISE) {
-            (self.wins, self.confirmed) = (0, None);
-            return self.begin(now, false);
+        if wait.began >= self.latest.0 {
+            self.latest = (wait.began, time);
+        } else if time > self.latest.1 + SHORT {
+            self.varied = VARIED_STRETCHES;
         }
-        if counts {
-            self.stretch.add(1.0, depth, time);
+        if self.is_deep && self.varied > 0 && self.wins <= 0 && time < QUICK * self.base() {
+            // There is no queue, so all that the recent waits took is their base.
+            (self.base, self.stretch) = (self.recent.mean(), Sums::default());
+        } else if counts {
+            self.count(now, depth, time);
         }
+    }
+
+    fn count(&mut self, now: f64, depth: f64, time: f64) {
+        if !self.is_deep && self.stretch.waits == 0.0 {
+            (self.least, self.varied) = (time, self.varied.saturating_sub(1));
+        }
+        self.least = self.least.min(time);
+        self.stretch.add(f64::INFINITY, depth, time);
         if self.stretch.waits >= self.length() {
             self.close();
-            self.begin(now, !self.is_deep);
+            self.begin(now);
         }
     }
 
     fn length(&self) -> f64 {
-        let (length, wins) = if self.is_deep { (DEEP_LENGTH, self.wins) } else { (1.0, -self.wins) };
-        length * self.depth().max(FEWEST) * LONGER.powi(wins.max(0))
+        let (length, wins) = match self.is_deep {
+            true => (DEEP_LENGTH, self.wins),
+            false => (1.0, (-self.wins).max((self.varied > 0).into())),
+        };
+        length * self.depth().max(if self.is_confirmed { WAITS } else { FEWEST }) * LONGER.powi(wins.max(0))
     }
 
     fn close(&mut self) {
-        if !self.is_deep {
-            self.shallow = self.stretch;
+        let (this, last) = (self.stretch, std::mem::replace(&mut self.last, self.stretch));
+        if self.is_deep {
+            self.wins = match this.rate() > GAIN * last.rate() || self.varied > 0 {
+                true => (self.wins + 1).clamp(1, MOST_WINS),
+                false => (self.wins - 1).clamp(-MOST_WINS, -1),
+            };
             return;
         }
-        self.wins = match self.stretch.rate() > GAIN * self.shallow.rate() {
-            true => (self.wins + 1).clamp(1, MOST_WINS),
-            false => (self.wins - 1).clamp(-MOST_WINS, -1),
-        };
-        self.confirmed = Some(self.stretch.rate());
+        self.base = this.mean();
+        let has_risen = self.base() > HEADROOM * last.mean();
+        self.is_confirmed = GAIN * this.mean() < last.mean() || self.is_confirmed && !has_risen;
+        if !self.is_confirmed {
+            self.wins = self.wins.min(0);
+        }
     }
 
-    fn begin(&mut self, now: f64, is_deep: bool) {
-        (self.is_deep, self.stretch, self.since) = (is_deep, Sums::default(), now);
+    /// Changes to the other depth.
+    fn begin(&mut self, now: f64) {
+        self.deepest = self.depth();
+        // Where deep is the better, each has its own rate to come back to.
+        let left = self.recent;
+        self.recent = if self.wins > 0 { self.other } else { left };
+        (self.is_deep, self.other, self.stretch, self.since) = (!self.is_deep, left, Sums::default(), now);
     }
 }

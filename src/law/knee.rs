@@ -2,7 +2,9 @@
 //!
 //! With `n` requests in flight the model is `work = min(n, capacity)`, and
 //!
-//! `limit = capacity + max(QUEUE_SHARE * capacity, QUEUE_TIME * answers a second, 1)`
+//! `limit = capacity + max(QUEUE_SHARE * capacity, QUEUE_TIME * capacity / base, 1)`
+//!
+//! That base is the one of the costliest requests, since they are what would fill a longer queue.
 //!
 //! One round cannot tell a slower dependency from a smaller capacity, so both are taken from pairs.
 //! A round is below the knee if a cut lost work or a raise bought some, and then its latencies are the
@@ -91,8 +93,8 @@ impl Knee {
     }
 
     fn target(&self) -> f64 {
-        let Meter { capacity, rate, .. } = self.meter;
-        capacity + (QUEUE_SHARE * capacity).max(QUEUE_TIME * rate).max(1.0)
+        let Meter { capacity, base, .. } = self.meter;
+        capacity + (QUEUE_SHARE * capacity).max(QUEUE_TIME * capacity / base).max(1.0)
     }
 
     /// The latency that a request with this base can expect.
@@ -182,13 +184,13 @@ impl Knee {
         let was_short = self.ran_empty && round.in_flight < CUT * self.limit;
         let queue = self.measured_queue(round);
         self.is_measured = queue.is_some();
-        match self.step {
+        match (self.step, queue) {
             // There was too little demand to try this limit.
             _ if was_short && change < noise && !round.is_quicker() => (Step::Hold, 0.0),
-            Step::Cut if change < -noise || self.limit == 1.0 => self.learn_from_loss(round),
-            _ if queue.is_some() => self.learn_from_wait(round, queue.unwrap_or(0.0)),
-            Step::Raise => self.learn_from_raise(round),
-            Step::Cut | Step::Hold => (self.follow(round), 0.0),
+            (Step::Cut, _) if change < -noise || self.limit == 1.0 => self.learn_from_loss(round),
+            (_, Some(queue)) => self.learn_from_wait(round, queue),
+            (Step::Raise, None) => self.learn_from_raise(round),
+            (Step::Cut | Step::Hold, None) => (self.follow(round), 0.0),
         }
     }
 

@@ -23,6 +23,7 @@ mod knee;
 pub(crate) mod patience;
 mod round;
 pub(crate) mod shortfall;
+pub(crate) mod stall;
 mod trial;
 pub(crate) mod watch;
 mod work;

@@ -16,7 +16,7 @@ const HOLD_LATENCIES: f64 = 2.0;
 /// Or after a surge, for as long as it takes to drain at the usual rate, up to so many overdue times.
 const HOLD_SURGE: f64 = 20.0;
 /// Or while more are answered than usual, for this many times as long as the backlog takes at that
-/// rate, up to the default patience.
+/// rate, up to the default patience. Until it is overtaken, also for this many times its longest latency.
 const HOLD_DRAINS: f64 = 1.5;
 /// The mark comes from the requests that arrived after this share of the backlog.
 const LATER: f64 = 0.7;
@@ -214,6 +214,10 @@ impl Trial {
             if self.usual().is_exceeded_by(rate) {
                 self.allow((HOLD_DRAINS * self.sum(|it| it.backlog) / rate).min(PATIENCE));
             }
+            // While nobody has overtaken the backlog, it may be a queue of requests far dearer than usual.
+            if self.passed_at.is_infinite() && outcome == Outcome::Served {
+                self.allow(HOLD_DRAINS * latency);
+            }
             self.allow(HOLD_LATENCIES * self.latency.get()?.exp());
             return None;
         }
@@ -230,6 +234,13 @@ impl Trial {
             (self.best, self.until) = (self.score, self.until.max(now + MARKS_A_STEP * mark));
         }
         has_failed.then_some(Finding::NoQueue)
+    }
+
+    /// A wait has been measured inside the bottleneck. The backlog needs that long to drain.
+    pub(crate) fn note_wait(&mut self, now: f64, wait: f64) {
+        if self.sum(|it| it.left) > DRAINED * self.sum(|it| it.backlog) {
+            self.until = self.until.max(now + HOLD_LATENCIES * wait);
+        }
     }
 
     /// Whether callers are leaving, and nothing has yet become quicker.

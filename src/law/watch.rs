@@ -108,7 +108,7 @@ impl Watch {
 
     /// Whether requests that stay long are taken to be waiting for work. Idle streams stay long too, but
     /// only in a queue do they also end late, one after another.
-    pub(crate) fn is_working(&self) -> bool {
+    fn is_working(&self) -> bool {
         !self.may_idle || self.late_answers >= LATE_ANSWERS
     }
 

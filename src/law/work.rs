@@ -96,6 +96,15 @@ impl Meter {
         (member.rate, member.base) = (rate, base.max(TINY));
     }
 
+    /// Gives a route its usual `base` again, and the rest of its work to a new member with its `own` base.
+    pub(super) fn split(&mut self, route: RouteId, base: f64, dear: RouteId, own: f64) {
+        let Some(member) = self.members.get_mut(&route) else { return };
+        let work = member.rate * (member.base - base).max(0.0);
+        member.base = member.base.min(base);
+        self.set(dear, work / own, own);
+        self.sum_up();
+    }
+
     pub(super) fn remove(&mut self, route: RouteId) {
         self.running -= self.members.remove(&route).map_or(0.0, |member| member.running);
     }

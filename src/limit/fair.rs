@@ -45,6 +45,11 @@ impl<K: Copy + Ord, V: Default> Fair<K, V> {
         self.order.iter().map(|(.., key)| &self.shares[key].value)
     }
 
+    /// Whether it has been given less than the others have.
+    pub(super) fn is_owed(&self, key: K, least: f64) -> bool {
+        self.shares.get(&key).is_none_or(|share| share.tag + least < self.served)
+    }
+
     /// One more of its requests waits.
     pub(super) fn join(&mut self, key: K, serial: u64, credit: f64) -> &mut V {
         let least = self.served - credit;
@@ -79,7 +84,8 @@ impl<K: Copy + Ord, V: Default> Fair<K, V> {
 
     fn change(&mut self, key: K, change: impl FnOnce(&mut Share<V>)) -> &mut V {
         let share = self.shares.entry(key).or_default();
-        let place = |share: &Share<V>| (share.waiting > 0).then_some(((share.tag * TICKS) as i128, share.since, key));
+        let place =
+            |share: &Share<V>| (share.waiting > 0).then_some(((share.tag * TICKS) as i128, share.since, key));
         let before = place(share);
         change(share);
         if before != place(share) {

@@ -34,9 +34,24 @@ impl Limiter {
         Self(Stripes::new(Slots::new(or_panic(at_least_one("limit", limit)))), Rules::NO_QUEUE)
     }
 
-    /// A limit with the queue of the runtime-delay gate and of the adaptive limit.
+    /// A limit with a queue that fits itself to the service.
     pub(super) fn self_sizing(limit: usize) -> Self {
         Self::new(limit).queue(Queue(Rules::SELF_SIZING))
+    }
+
+    /// The same, for a named bottleneck.
+    pub(super) fn named(limit: usize) -> Self {
+        Self::new(limit).queue(Queue(Rules { is_named: true, ..Rules::SELF_SIZING }))
+    }
+
+    /// How long a request like this is expected to hold its slots.
+    pub(super) fn expected(&self, class: &Class) -> Option<f64> {
+        self.0.read(|waiters| waiters.expected(&self.1, class))
+    }
+
+    /// How long those of its caller and route have, where callers are told apart.
+    pub(super) fn own_time(&self, class: &Class) -> Option<f64> {
+        class.caller.is_told_apart().then(|| self.0.read(|waiters| waiters.own_time(&self.1, class)))?
     }
 
     /// Lets [`acquire`](Self::acquire) wait for a permit.

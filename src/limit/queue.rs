@@ -27,6 +27,8 @@ const BRIEF_SLOTS: f64 = 3.0;
 const BRIEF_WAITERS: f64 = 16.0;
 /// A caller or route that has asked for less than its share is owed at most this many seconds of all slots.
 const CREDIT: f64 = 0.25;
+/// A caller that has this share of that left is not over its share, whatever it has lost.
+const OWED: f64 = 0.25;
 /// A measured cost is a mean over about this many requests.
 const COSTS: f64 = 64.0;
 /// This many waiters may be all the streams that a connection allows. The queue then looks level, and
@@ -173,8 +175,12 @@ impl Waiters {
 
     /// How long a request like this is expected to hold its slots.
     pub(super) fn expected(&self, rules: &Rules, class: &Class) -> Option<f64> {
-        let own = self.shares.get(flow_of(rules, class)).and_then(|flow| flow.held.get());
-        own.or(class.cost).or_else(|| self.held.get(&class.route)?.get())
+        self.own_time(rules, class).or(class.cost).or_else(|| self.held.get(&class.route)?.get())
+    }
+
+    /// How long those of its caller and route have.
+    pub(super) fn own_time(&self, rules: &Rules, class: &Class) -> Option<f64> {
+        self.shares.get(flow_of(rules, class))?.held.get()
     }
 
     fn patience(&self, waiter: &Waiter) -> f64 {
@@ -254,6 +260,7 @@ impl Waiters {
             && self.backlog.seconds() > patience
             && self.trial_until.is_none()
             && !newcomer.rules.fifo
+            && !self.shares.is_owed(newcomer.flow, OWED * CREDIT * self.backlog.capacity)
     }
 
     fn lose(&mut self, flow: FlowId, cost: f64) {
@@ -290,8 +297,13 @@ impl Waiters {
     pub(super) fn due(&self, key: usize, now: f64) -> Option<f64> {
         let waiter = self.line.get(key);
         let own = waiter.since + waiter.max_wait;
-        let due =
-            self.trial_until.map_or(own, |until| if waiter.rules.is_named { until.max(own) } else { until });
+        let due = match self.trial_until {
+            // The default patience begins only once the bottleneck is known to hang.
+            Some(until) if waiter.rules.is_named => {
+                own.max(until + if waiter.is_guessed { PATIENCE } else { 0.0 })
+            }
+            until => until.unwrap_or(own),
+        };
         Some(due).filter(|due| now < due - ROUNDING)
     }
 

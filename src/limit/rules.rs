@@ -2,6 +2,9 @@
 
 use super::{DropPolicy, PATIENCE};
 
+/// The greatest size that waits under a limit of 0. Waiters can all be let in, and must fit the counter.
+const MOST_WHILE_PAUSED: u64 = 1 << 40;
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Rules {
     /// How many may wait, or 0 if there is no queue.
@@ -51,7 +54,7 @@ impl Rules {
 
     /// Whether a request could not start even if nothing else ran. A limit of 0 is only a pause.
     pub(super) fn is_too_large(&self, limit: u64, rank: usize, size: usize) -> bool {
-        limit > 0 && self.needs(size) > self.cap(limit, rank)
+        self.needs(size) > if limit == 0 { MOST_WHILE_PAUSED } else { self.cap(limit, rank) }
     }
 }
 

@@ -67,6 +67,11 @@ impl Shares {
         self.0[rank].callers.waiting().next()?.routes.waiting().next()
     }
 
+    /// Whether a flow's caller has lately had less than its share.
+    pub(super) fn is_owed(&self, id: FlowId, least: f64) -> bool {
+        id.caller.is_told_apart() && self.0[id.rank].callers.is_owed(id.caller.id, least)
+    }
+
     /// The waiters of the caller that has the most for its weight, and that caller.
     pub(super) fn longest(&self, rank: usize) -> Option<(&Arrivals, u64)> {
         let &(.., caller) = self.0[rank].lengths.last()?;

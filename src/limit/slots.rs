@@ -155,9 +155,8 @@ impl Slots {
         self.lock().waiters.learn(charge, seconds);
     }
 
-    /// How long a request like this is expected to hold its slots.
-    pub(super) fn expected(&self, rules: &Rules, class: &Class) -> Option<f64> {
-        self.lock().waiters.expected(rules, class)
+    pub(super) fn read<T>(&self, read: impl FnOnce(&Waiters) -> T) -> T {
+        read(&self.lock().waiters)
     }
 
     /// The caller of a request with a slot has left.

@@ -3,13 +3,15 @@
 //! A slot is one pending wait. While waits are short, nothing is locked and nothing is learnt.
 
 use super::slots::{Steering, Woken};
-use super::{Acquire, Class, Limiter, Permit, Rules};
+use super::{Acquire, Class, Limiter, Permit};
 use crate::law::Mean;
-use crate::law::depth::{Depth, LOOK_EVERY, SHORT, Wait};
+use crate::law::depth::{Depth, SHORT, Wait};
+use crate::law::stall::LOOK_EVERY;
 use crate::types::{Decision, Reason};
 use crate::util::{AtomicF64, clock, lock};
 use std::future::poll_fn;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// While waits are short, so many may be pending beyond the depth.
 const BURST: usize = 32;
@@ -21,6 +23,8 @@ pub(crate) struct Waits {
     pub(crate) limiter: Limiter,
     /// The oldest pending wait began no earlier than this, if they end in order.
     head: AtomicF64,
+    /// The last wait to end was not short, or others were held back.
+    is_slow: AtomicBool,
     /// The cost of a request of which nothing is known.
     typical: AtomicF64,
     state: Mutex<State>,
@@ -45,10 +49,10 @@ pub(crate) struct Pending<'a> {
 
 impl Default for Waits {
     fn default() -> Self {
-        let Limiter(slots, rules) = Limiter::self_sizing(1);
         Self {
-            limiter: Limiter(slots, Rules { is_named: true, ..rules }),
+            limiter: Limiter::named(1),
             head: AtomicF64::new(f64::NEG_INFINITY),
+            is_slow: AtomicBool::new(false),
             typical: AtomicF64::new(SHORT),
             state: Mutex::new(State {
                 depth: Depth::new(f64::NEG_INFINITY),
@@ -60,6 +64,11 @@ impl Default for Waits {
 }
 
 impl Waits {
+    #[inline]
+    pub(crate) fn is_slow(&self) -> bool {
+        self.is_slow.load(Relaxed)
+    }
+
     /// Lets a wait begin at once, if there is room for it or waits are short.
     #[inline]
     pub(crate) fn try_enter(&self) -> Option<Pending<'_>> {
@@ -71,7 +80,7 @@ impl Waits {
 
     /// Lets a wait begin in its turn.
     pub(crate) async fn enter(&self, class: Class) -> Result<Pending<'_>, Reason> {
-        let cost = self.limiter.0.expected(&self.limiter.1, &class).unwrap_or(self.typical.get());
+        let cost = self.limiter.expected(&class).unwrap_or(self.typical.get());
         let mut acquire = Acquire::default();
         loop {
             self.update(|_, _| ());
@@ -96,12 +105,7 @@ impl Waits {
         if depth == 1 {
             self.head.set(now);
         }
-        Pending {
-            waits: self,
-            wait: Wait { began: now, depth: depth as f64, was_held },
-            is_served: false,
-            permit,
-        }
+        Pending { waits: self, wait: Wait { began: now, depth, was_held }, is_served: false, permit }
     }
 
     /// Lets time pass for the law, makes a change, and carries out what it has decided.
@@ -110,13 +114,13 @@ impl Waits {
         let mut woken = Woken::default();
         let State { depth, cost, steering } = &mut *lock(&self.state);
         let (now, front) = (clock::now(), self.limiter.0.front());
-        let head = if self.limiter.in_flight() == 0 { now } else { self.head.get() };
-        depth.advance(now, head, front.is_empty && !front.is_behind);
+        let pending = self.limiter.in_flight();
+        depth.advance(now, pending, if pending == 0 { now } else { self.head.get() }, front);
         change(depth, now);
         let cost = cost.get().unwrap_or(SHORT);
         self.typical.set(cost);
         let new = Steering {
-            limit: depth.limit(now),
+            limit: depth.limit(),
             capacity: depth.rate(now) * cost,
             trial_until: depth.trial_until(),
         };
@@ -127,11 +131,10 @@ impl Waits {
 }
 
 impl Pending<'_> {
-    /// It has what it waited for. Says whether others are being held back.
+    /// It has what it waited for.
     #[inline]
-    pub(crate) fn served(mut self) -> bool {
+    pub(crate) fn served(mut self) {
         self.is_served = true;
-        self.waits.limiter.0.has_waiters()
     }
 }
 
@@ -139,8 +142,12 @@ impl Drop for Pending<'_> {
     #[inline]
     fn drop(&mut self) {
         let Self { waits, wait, is_served, .. } = *self;
-        if wait.was_held || waits.limiter.0.has_waiters() || clock::now() - wait.began > SHORT {
-            waits.update(|depth, now| depth.end(now, wait, is_served));
+        let is_slow = wait.was_held || waits.limiter.0.has_waiters() || clock::now() - wait.began > SHORT;
+        if is_slow != waits.is_slow() {
+            waits.is_slow.store(is_slow, Relaxed);
+        }
+        if is_slow {
+            waits.update(|depth, now| depth.end(now, wait, waits.limiter.in_flight() - 1, is_served));
         }
         if is_served {
             waits.head.update(|head| (head < wait.began).then_some(wait.began));

@@ -39,7 +39,7 @@ impl Rest {
         let Self { work, current, held } = self;
         work.before_poll();
         let polled = {
-            let _lent = current.lend();
+            let _lent = current.lend(held.in_flight.as_ref());
             body.as_mut().poll_frame(cx)
         };
         if current.read_notes(|| held.observer()) {

@@ -88,7 +88,7 @@ impl<G: Gate> Core<G> {
             let fails =
                 self.observer.flags().any(LAME_DUCK) && self.common.probes.is_readiness(&Head::of(request));
             if current::is_wanted() {
-                state.current = Current::new(Priority::Exempt.into(), false);
+                state.current = Current::new(Priority::Exempt.into());
             }
             return if fails { Decision::Refuse(Reason::Draining) } else { Decision::Admit };
         }
@@ -143,7 +143,7 @@ impl<G: Gate> Core<G> {
             Mode::Draining => Decision::Refuse(Reason::Draining),
         };
         if current::is_wanted() && (mode == Mode::Observe || !matches!(decision, Decision::Refuse(_))) {
-            state.current = Current::new(arrival.class(), self.observer.flags().is_enforcing());
+            state.current = Current::new(arrival.class());
         }
         if arrival.routed.is_some() || self.observer.wants_routes() {
             Routed { id: state.route, unproven: state.unproven } = arrival.route();
@@ -212,7 +212,7 @@ impl<G: Gate> Core<G> {
 macro_rules! run {
     ($gate:ty, $state:expr, $work:expr) => {{
         let _inside = super::order::enter(<$gate>::HONOURS_TIERS);
-        let lent = $state.current.lend();
+        let lent = $state.current.lend($state.in_flight.as_ref());
         $state.hold.before_work();
         let output = $work;
         $state.hold.after_work();

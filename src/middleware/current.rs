@@ -28,6 +28,8 @@ struct Record {
     deadline: Option<Deadline>,
     is_enforcing: bool,
     notes: Notes,
+    /// It has been counted as overloaded.
+    is_counted: bool,
     /// For what it has had from a bottleneck since this time.
     bill: Option<(Bill, f64)>,
     outer: Option<Box<Record>>,
@@ -61,9 +63,16 @@ pub(super) fn is_wanted() -> bool {
 
 impl Current {
     #[inline(never)]
-    pub(super) fn new(class: Class, is_enforcing: bool) -> Self {
-        let record =
-            Record { class, deadline: None, is_enforcing, notes: Notes::default(), bill: None, outer: None };
+    pub(super) fn new(class: Class) -> Self {
+        let record = Record {
+            class,
+            deadline: None,
+            is_enforcing: false,
+            is_counted: false,
+            notes: Notes::default(),
+            bill: None,
+            outer: None,
+        };
         let record = match SPARE.try_with(|spare| spare.borrow_mut().pop()).ok().flatten() {
             Some(mut spare) => {
                 *spare = record;
@@ -82,8 +91,10 @@ impl Current {
     }
 
     #[inline]
-    pub(super) fn lend(&mut self) -> Lent<'_> {
+    pub(super) fn lend(&mut self, observer: Option<&Local<Observer>>) -> Lent<'_> {
         let Some(mut record) = self.record.take() else { return Lent(None) };
+        record.is_enforcing =
+            observer.map_or(record.is_enforcing, |observer| observer.flags().is_enforcing());
         let lend = |current: &Cell<_>| {
             record.outer = current.take();
             current.set(Some(record));
@@ -95,9 +106,12 @@ impl Current {
     /// was last called.
     #[inline]
     pub(super) fn read_notes(&mut self, observer: impl FnOnce() -> Option<Local<Observer>>) -> bool {
-        let Some(Record { notes, class, .. }) = self.record.as_deref_mut() else { return false };
+        let Some(Record { notes, class, is_counted, .. }) = self.record.as_deref_mut() else { return false };
         let Notes { met_queue, is_overloaded } = std::mem::take(notes);
-        if is_overloaded && let Some(observer) = observer() {
+        if is_overloaded
+            && !std::mem::replace(is_counted, true)
+            && let Some(observer) = observer()
+        {
             observer.overloaded(class.route, class.tier);
         }
         met_queue

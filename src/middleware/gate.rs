@@ -120,7 +120,7 @@ pub trait Hold: Any + Send {
     #[inline]
     fn after_work(&mut self) {}
 
-    /// The request has met the queue of a named [`Bottleneck`](crate::Bottleneck), which takes care of that
+    /// The request has had to wait at a named [`Bottleneck`](crate::Bottleneck), which takes care of that
     /// overload. Its latency and its outcome no longer say anything about another.
     fn meet_bottleneck(&mut self) {}
 

@@ -14,7 +14,7 @@ pub(crate) struct BodyWork {
 
 #[derive(Debug, Default)]
 struct Measures {
-    /// Until the body first has to wait, its polls are pieces of the handler.
+    /// The body's polls are pieces of the handler.
     runtime: RuntimeDelayHold,
     /// A slot that was taken for the body, until that becomes a stream.
     stay: Option<Box<Stay>>,
@@ -69,7 +69,8 @@ impl BodyWork {
             self.measures.get_or_insert_default().stream = adaptive().map(|it| Stream::begin(&it, route));
         }
         if let Some(measures) = &mut self.measures {
-            std::mem::take(&mut measures.runtime).end_piece();
+            measures.runtime.end_piece();
+            measures.runtime.pause_body();
             measures.stream.iter_mut().for_each(|stream| stream.pause(false));
         }
     }

@@ -99,3 +99,15 @@ async fn a_job_whose_turn_does_not_come_is_refused_and_counted() {
 fn no_cores_is_an_error() {
     CpuBottleneck::with_cores("none", 0);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_flood_from_cold_is_not_let_in_all_at_once() {
+    let cpu = CpuBottleneck::with_cores("cold", 1);
+    let (_running, jobs): (Vec<_>, Vec<_>) = (0..50).map(|_| endless()).unzip();
+    for (job, cpu) in jobs.into_iter().zip(std::iter::repeat(cpu.clone())) {
+        tokio::spawn(async move { cpu.spawn_blocking(job).await });
+    }
+    pass(secs(10)).await;
+    let jobs = places("cold").0;
+    assert!(jobs <= 4, "{jobs} jobs ran at once on one core");
+}

@@ -148,3 +148,19 @@ fn those_with_one_name_are_added_up_until_they_are_dropped() {
     // Another test's snapshot may have them in hand for a moment.
     paused().block_on(until("they are gone", || !handle.snapshot().bottlenecks.contains_key("twins")));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_request_that_tries_again_is_counted_once() {
+    let (bottleneck, layer) = (Bottleneck::new("retried").max_wait(ms(10)), ShedLayer::new());
+    let twice = move |_| {
+        let bottleneck = bottleneck.clone();
+        async move {
+            let attempt = || bottleneck.wait(std::future::pending());
+            respond(attempt().await.or(attempt().await))
+        }
+    };
+    let handle = layer.handle();
+    let app = App::around(layer, handler(twice));
+    app.request(get("/")).await;
+    assert_eq!((shown("retried").refused, handle.snapshot().total.overloaded), (2, 1));
+}

@@ -138,3 +138,20 @@ async fn a_snapshot_and_a_drain_count_requests_and_not_bytes() {
     drained.await.unwrap();
     assert_eq!(handle.snapshot().cost_in_flight, Some(0));
 }
+
+/// A limit of 0 is a pause, during which any cost may wait.
+#[tokio::test(start_paused = true)]
+async fn a_vast_waiter_that_a_switch_lets_in_does_not_open_the_limit() {
+    let limiter = Limiter::new(100).queue(Queue::new(5));
+    let layer = by_length(limiter.clone().into());
+    let (handle, app) = (layer.handle(), App::new(layer));
+    let _full = limiter.try_acquire_many(100).unwrap();
+    limiter.set_limit(0);
+    let mut vast = app.send(upload("/hold", usize::MAX - 99));
+    handle.set_enabled(false);
+    vast.outcome();
+    limiter.set_limit(100);
+    assert!(limiter.try_acquire_many(100).is_none(), "{} in flight", limiter.in_flight());
+    drop(vast);
+    assert_eq!(limiter.in_flight(), 100);
+}

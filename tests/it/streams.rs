@@ -68,3 +68,26 @@ async fn idle_streams_are_neither_limited_nor_under_the_ceiling() {
 async fn nor_are_readers_that_grow_slower_and_slower() {
     assert_unlimited(|_| ms(5), |step| ms(step.saturating_sub(500))).await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn readers_that_stall_during_an_overload_do_not_use_up_its_limit() {
+    let layer = ShedLayer::new();
+    let app = exports(&layer);
+    play(&app, [(50, &|_| job(50))], 0..5).await;
+    let stall = async {
+        sleep(secs(6)).await;
+        let mut unread = JoinSet::new();
+        for _ in 0..100 {
+            let response = app.request(job(50).tier(Critical));
+            unread.spawn(async {
+                let mut body = response.await.into_body();
+                (body.frame().await, body)
+            });
+            sleep(ms(10)).await;
+        }
+        assert!(layer.handle().snapshot().adaptive_limit.is_some());
+        unread
+    };
+    let ([tally], _unread) = tokio::join!(play(&app, [(600, &|_| job(50))], 8..18), stall);
+    assert!(tally.served >= 1700, "{tally:?}");
+}

@@ -136,7 +136,11 @@ fn the_costly_route_on_a_pool_is_shed_first() {
     for (load, modest) in [(1.3, 2), (3.0, 1)] {
         let calm = mixed_routes(0.5).map(|stream| stream.during(0.0..10.0));
         let streams = calm.into_iter().chain(mixed_routes(load).map(|stream| stream.from(10.0)));
-        let outcome = shed(&Workload::new([Resource::new(Kind::Pool, 10)], streams, 10.0..40.0).timeout(1.0));
+        let workload = Workload::new([Resource::new(Kind::Pool, 10)], streams, 10.0..40.0).timeout(1.0);
+        // Single runs at the lesser load vary by twenty points, so the median one is judged.
+        let mut outcomes = [1, 2, 3, 4, 5].map(|seed| shed(&workload.clone().seed(seed)));
+        outcomes.sort_by(|a, b| a.goodput().total_cmp(&b.goodput()));
+        let outcome = &outcomes[2];
         assert!(outcome.goodput() > 0.8, "{load}: {}", outcome.goodput());
         for route in 0..modest {
             let settled = outcome.route(route).during(15.0..40.0);

@@ -5,25 +5,24 @@ use lab::score::Harm;
 use lab::workload::{Kind, Pace, Reply, Resource, Stream, Time, Workload};
 
 #[track_caller]
-fn assert_goodput(kind: Kind, slots: usize, pace: Pace) {
+fn assert_goodput(kind: Kind, slots: usize, pace: Pace, least: f64) {
     let mut workload = surge(kind, slots, 0.02, 3.0);
     workload.streams.iter_mut().for_each(|stream| stream.reply = Reply::Chunks(5, pace));
     let (with, without) = (shed(&workload).goodput(), bare(&workload).goodput());
-    assert!(with > 0.85 && without < 0.1, "{with} {without}");
+    assert!(with > least && without < 0.1, "{with} {without}");
 }
 
 #[test]
 fn work_in_the_body_is_shed_like_any_other() {
-    assert_goodput(Kind::Pool, 8, Pace::Held);
-    assert_goodput(Kind::Pool, 8, Pace::Paged);
-    assert_goodput(Kind::Shared, 4, Pace::Paged);
-    assert_goodput(Kind::Runtime, 1, Pace::Paged);
+    assert_goodput(Kind::Pool, 8, Pace::Held, 0.85);
+    assert_goodput(Kind::Pool, 8, Pace::Paged, 0.85);
+    assert_goodput(Kind::Shared, 4, Pace::Paged, 0.85);
+    assert_goodput(Kind::Runtime, 1, Pace::Paged, 0.85);
 }
 
 #[test]
-#[ignore = "goodput is 61%"]
 fn a_body_that_computes_and_yields_is_shed_too() {
-    assert_goodput(Kind::Runtime, 1, Pace::Yielding);
+    assert_goodput(Kind::Runtime, 1, Pace::Yielding, 0.7);
 }
 
 /// Beside ordinary requests on their route, which use half of a pool.

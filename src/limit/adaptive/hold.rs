@@ -7,7 +7,6 @@ use crate::law::{Outcome, RouteId};
 use crate::limit::{Acquire, Candidate, WaitChange};
 use crate::types::Decision;
 use crate::util::Local;
-use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll};
 
 /// The hold of [`AdaptiveGate`](crate::gates::AdaptiveGate). If it is dropped before the response,
@@ -40,7 +39,7 @@ impl AdaptiveHold {
         }
         let for_head = shared.limits.may_cover(route).then(|| self.head.ask(shared, route, request));
         let for_body = || {
-            let bodies = shared.known_bodies_of(route.id).filter(|bodies| bodies.covered.load(Relaxed))?;
+            let bodies = shared.known_bodies_of(route.id).filter(|bodies| shared.limits.may_cover(bodies))?;
             let mut body = Stay::default();
             let decision = body.ask(shared, bodies, request);
             self.body = body.acquire().is_some().then(|| Box::new(body));

@@ -3,6 +3,7 @@
 //! All are behind one lock, which a healthy service does not take. It comes before a route's lock
 //! and a queue's.
 
+use super::readers::Readers;
 use super::route::{BODIES, Route};
 use super::{Routes, Timers};
 use crate::law::control::{Control, Lease};
@@ -13,7 +14,7 @@ use crate::limit::slots::{Steering, Woken};
 use crate::types::Snapshot;
 use crate::util::{AtomicF64, clock, lock};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 /// Routes that raise an alarm while there are this many limits stay unlimited.
 const MOST_LIMITS: usize = 32;
@@ -48,6 +49,7 @@ struct Limit {
     control: Control,
     limiter: Limiter,
     steering: Option<Steering>,
+    readers: Readers,
     /// It was not one route that raised its alarm, so quiet routes are taken to share its bottleneck.
     is_pooled: bool,
 }
@@ -57,6 +59,8 @@ struct Limit {
 pub(super) struct Place {
     limit: u64,
     lease: Option<Lease>,
+    /// What its caller's requests on this route have taken.
+    pub(super) own_time: Option<f64>,
 }
 
 /// The limit that covers a route.
@@ -76,6 +80,16 @@ impl State {
         self.limits.iter_mut().find(|limit| limit.id == id)
     }
 
+    /// A wait has been measured inside some bottleneck. Says whether such waits steer a limit.
+    fn note_wait(&mut self, now: f64, wait: f64) -> bool {
+        self.limits
+            .iter_mut()
+            .map(|limit| limit.control.note_wait(now, wait))
+            .filter(|&steers| steers)
+            .count()
+            > 0
+    }
+
     /// Begins a trial of the route that raised the alarm and of the others that are slow.
     fn open(&mut self, routes: &Routes, route: &Route, now: f64) {
         let free = || routes.iter().filter(|route| !route.covered.load(Relaxed));
@@ -92,7 +106,14 @@ impl State {
         }
         self.made += 1;
         let (control, limiter) = (Control::new(now), Limiter::self_sizing(1));
-        let mut limit = Limit { id: self.made, control, limiter, steering: None, is_pooled: false };
+        let mut limit = Limit {
+            id: self.made,
+            control,
+            limiter,
+            steering: None,
+            readers: Readers::default(),
+            is_pooled: false,
+        };
         let is_weak = route.watch().suspicion() < ALARM / 2.0;
         let slow = || free().filter(|it| it.id == route.id || it.watch().is_slow());
         let onset = slow().filter_map(|it| it.watch().onset()).fold(now, f64::min);
@@ -171,15 +192,24 @@ impl Limits {
                 limit.cover(route, now);
             }
             let Limit { id, control, limiter, .. } = state.covering(route.id)?;
-            let (place, cost) = (Place { limit: *id, lease: None }, control.cost(route.id)?);
+            let (place, cost) = (Place { limit: *id, lease: None, own_time: None }, control.cost(route.id)?);
             Some(Offer { place, limiter: limiter.clone(), cost, is_full: control.is_full() })
         })
     }
 
     /// A request has its slot. Says whether the limit still covers its route.
     pub(super) fn start(&self, routes: &Routes, place: &mut Place, route: RouteId, now: f64) -> bool {
-        place.lease = self.update(routes, now, |state| state.with_id(place.limit)?.control.start(now, route));
+        place.lease = self.update(routes, now, |state| {
+            state.with_id(place.limit)?.control.start(now, route, place.own_time)
+        });
         place.lease.is_some()
+    }
+
+    /// A request's slot is now its body's, until the time that this shows has passed.
+    pub(super) fn follow_reader(&self, place: Place, slow_at: &Arc<AtomicF64>) {
+        if let Some((limit, lease)) = lock(&self.state).with_id(place.limit).zip(place.lease) {
+            limit.readers.add(lease, slow_at);
+        }
     }
 
     /// A request has ended. Gives its time apart from the queue inside the bottleneck, if that is known.
@@ -191,8 +221,7 @@ impl Limits {
         sample: Sample,
         now: f64,
     ) -> Option<f64> {
-        let mut saturated = None;
-        let own_time = self.update(routes, now, |state| {
+        self.update(routes, now, |state| {
             let Limit { control, limiter, .. } = match place {
                 Some(place) => state.with_id(place.limit)?,
                 None => state.covering(route.id)?,
@@ -200,17 +229,10 @@ impl Limits {
             if place.is_some() && sample.outcome == Outcome::Abandoned {
                 limiter.0.abandon(control.cost(route.id).unwrap_or(0.0));
             }
-            if let Some((timer, wait)) = self.timers.longest(now)
-                && control.note_wait(wait)
-            {
-                saturated = Some(timer);
-            }
             let own_time = control.own_time(sample.latency);
             control.end(now, route.id, place.and_then(|place| place.lease), sample, route.in_flight() as f64);
             own_time
-        });
-        saturated.inspect(|timer| timer.note_saturated());
-        own_time
+        })
     }
 
     pub(super) fn report(&self, routes: &Routes, snapshot: &mut Snapshot) {
@@ -231,10 +253,13 @@ impl Limits {
         let mut settle = |state: &mut State| {
             state.limits.retain_mut(|limit| limit.settle(routes, now, &mut woken));
         };
+        let saturated = self.timers.longest(now).filter(|&(_, wait)| state.note_wait(now, wait));
         settle(&mut state);
         let result = change(&mut state);
         settle(&mut state);
         self.active.store(!state.limits.is_empty(), Relaxed);
+        drop(state);
+        saturated.inspect(|(timer, _)| timer.note_saturated());
         result
     }
 }
@@ -250,7 +275,13 @@ impl Limit {
                 && watch.may_share(self.control.onset, now)
                 && route.in_flight() as f64 > FEEDING * profile.usual() + 1.0
         });
-        watch.released_at < self.control.began && !watch.is_explained() && (is_quiet || is_feeding)
+        // Streams that have never ended may all be idle.
+        let is_alike =
+            route.id < BODIES || watch.profile(now).is_some() && self.control.routes().any(|id| id >= BODIES);
+        watch.released_at < self.control.began
+            && is_alike
+            && !watch.is_explained()
+            && (is_quiet || is_feeding)
     }
 
     fn cover(&mut self, route: &Route, now: f64) {
@@ -260,7 +291,8 @@ impl Limit {
 
     /// Carries out what the law has decided, and says whether the limit goes on.
     fn settle(&mut self, routes: &Routes, now: f64, woken: &mut Woken) -> bool {
-        let Self { control, limiter, .. } = self;
+        let Self { control, limiter, readers, .. } = self;
+        readers.take_slow(now, |lease| control.expire(now, lease));
         control.advance(now, limiter.0.front());
         let goes_on = control.routes().len() > 0;
         let steering = match goes_on {

@@ -7,6 +7,7 @@
 mod ceiling;
 mod hold;
 mod limits;
+mod readers;
 mod route;
 mod stay;
 mod stream;

@@ -40,6 +40,10 @@ impl Stay {
         self.route
     }
 
+    pub(super) fn place(&self) -> Option<Place> {
+        self.limited.as_ref().map(|limited| limited.place)
+    }
+
     pub(super) fn is_timed(&self) -> bool {
         self.stride > 0 && self.route.is_some()
     }
@@ -51,7 +55,7 @@ impl Stay {
         route: &Route,
         request: &mut impl Candidate,
     ) -> Option<Decision> {
-        let offer = shared.limits.offer(&shared.routes, route, request.now())?;
+        let mut offer = shared.limits.offer(&shared.routes, route, request.now())?;
         let mut acquire = Acquire::None;
         let decision = if request.is_observed_only() {
             if offer.is_full {
@@ -61,6 +65,7 @@ impl Stay {
             Decision::Admit
         } else {
             let class = Class { route: route.id, cost: Some(offer.cost), ..request.class() };
+            offer.place.own_time = offer.limiter.own_time(&class);
             acquire.advance(&offer.limiter, (class.tier, 1), || class)
         };
         if !matches!(decision, Decision::Refuse(_)) {

@@ -7,7 +7,8 @@
 use super::Adaptive;
 use super::stay::Stay;
 use crate::law::{Outcome, RouteId};
-use crate::util::clock;
+use crate::util::{AtomicF64, clock};
+use std::sync::Arc;
 
 /// A body stops counting once its reader has taken longer than it has, and this many seconds.
 const SLOW_READER: f64 = 0.02;
@@ -22,6 +23,8 @@ pub(crate) struct Stream {
     /// When it last gave its reader something, and how long the reader has taken in all.
     gave_at: Option<f64>,
     reading: f64,
+    /// If it has a slot: when its reader will count as slow, for the limit to see.
+    slow_at: Option<Arc<AtomicF64>>,
 }
 
 impl Stream {
@@ -34,23 +37,48 @@ impl Stream {
 
     /// For a request that took a slot for its body when it arrived.
     pub(crate) fn of(adaptive: &Adaptive, stay: Stay) -> Self {
-        Self { adaptive: adaptive.clone(), stay, has_waited: false, gave_at: None, reading: 0.0 }
+        let slow_at = stay.place().map(|place| {
+            let slow_at = Arc::new(AtomicF64::new(f64::INFINITY));
+            adaptive.0.limits.follow_reader(place, &slow_at);
+            slow_at
+        });
+        let mut stream = Self {
+            adaptive: adaptive.clone(),
+            stay,
+            has_waited: false,
+            gave_at: None,
+            reading: 0.0,
+            slow_at,
+        };
+        stream.pause(true);
+        stream
+    }
+
+    /// `reading = max(own time, SLOW_READER)`, if the reader that has had a frame since then does not come back.
+    fn reader_is_slow_at(&self, gave_at: f64) -> f64 {
+        gave_at - self.reading + SLOW_READER.max(gave_at - self.stay.began - self.reading)
+    }
+
+    fn show(&self, slow_at: f64) {
+        self.slow_at.iter().for_each(|shown| shown.set(slow_at));
     }
 
     /// Its reader asks for more.
     pub(crate) fn resume(&mut self) {
         let Some(gave_at) = self.gave_at.take() else { return };
         let now = clock::now();
-        self.reading += now - gave_at;
-        if self.reading > SLOW_READER.max((now - self.stay.began) / 2.0) {
+        if now > self.reader_is_slow_at(gave_at) {
             self.end(Outcome::Withdrawn);
         }
+        self.reading += now - gave_at;
+        self.show(f64::INFINITY);
     }
 
     /// It has given its reader something, or has to wait.
     pub(crate) fn pause(&mut self, has_given: bool) {
         self.has_waited |= !has_given;
         self.gave_at = (has_given && self.stay.is_timed()).then(clock::now);
+        self.show(self.gave_at.map_or(f64::INFINITY, |gave_at| self.reader_is_slow_at(gave_at)));
     }
 
     pub(crate) fn end(&mut self, outcome: Outcome) {

@@ -9,7 +9,7 @@
 mod turn;
 
 use super::slots::Steering;
-use super::{Acquire, Bill, Class, Limiter, Permit, RouteId, Rules, WaitChange};
+use super::{Acquire, Bill, Class, Limiter, Permit, Queue, RouteId, Rules, WaitChange};
 use crate::law::batch::{Batch, LEAST_BUDGET};
 use crate::types::{Decision, Reason, Snapshot};
 use crate::util::{clock, lock};
@@ -23,6 +23,8 @@ const SLOTS_A_SECOND: f64 = 1e6;
 /// Handlers that take less than this many seconds are never held: tokio's own turns of them are
 /// shorter than ours, and refusing one would save little.
 const TRIVIAL: f64 = 40e-6;
+/// What a body does after this many seconds is no part of its request's cost.
+const LONGEST_BODY: f64 = 5.0;
 
 #[derive(Debug, Default)]
 pub(crate) struct Pacer {
@@ -51,6 +53,7 @@ struct Measured {
     acquire: Acquire,
     bill: Option<Bill>,
     route: RouteId,
+    arrived: f64,
     /// When the current piece of the handler began, and what all its pieces have taken.
     began: f64,
     spent: Option<f64>,
@@ -89,6 +92,7 @@ impl Pacer {
                     acquire: Acquire::None,
                     bill: None,
                     route: class.route,
+                    arrived: now,
                     began: now,
                     spent: None,
                 })
@@ -102,8 +106,7 @@ impl Pacer {
                 (batch.read(class.route), batch.budget(), batch.has_room())
             };
             let class = Class { cost: Some(cost), ..class };
-            let own = class.caller.is_told_apart().then(|| limiter.0.expected(&limiter.1, &class));
-            let cost = own.flatten().unwrap_or(cost);
+            let cost = limiter.own_time(&class).unwrap_or(cost);
             // A handler that is longer than the budget keeps just one worker busy.
             let size = (class.tier, slots(cost.min(budget)));
             if cost < TRIVIAL || has_room && !limiter.0.has_waiters() {
@@ -134,8 +137,7 @@ impl Pacer {
             return Some(known.clone());
         }
         let workers = handle.metrics().num_workers();
-        let limiter = Limiter::self_sizing(1);
-        let limiter = Limiter(limiter.0, Rules { size_is_time: true, ..limiter.1 });
+        let limiter = Limiter::new(1).queue(Queue(Rules { size_is_time: true, ..Rules::SELF_SIZING }));
         let batch = Mutex::new(Batch::new(now));
         let runtime = Runtime { id: handle.id(), workers, limiter, batch };
         runtime.steer(LEAST_BUDGET);
@@ -174,6 +176,14 @@ impl RuntimeDelayHold {
 
     pub(crate) fn change_slot_wait(&self, change: WaitChange) {
         self.0.iter().for_each(|measured| measured.acquire.change_wait(change));
+    }
+
+    /// Its response's body has to wait, and may never end. So a route that has no cost yet gets one now.
+    pub(crate) fn pause_body(&mut self) {
+        if let Some(Measured { runtime, route, spent: Some(spent), .. }) = self.0.as_deref() {
+            lock(&runtime.batch).learn_first(*route, *spent);
+        }
+        self.0.take_if(|measured| measured.began - measured.arrived > LONGEST_BODY);
     }
 
     #[inline]
