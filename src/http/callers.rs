@@ -14,8 +14,8 @@ use std::hash::{BuildHasher, Hash};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
 
-/// Together these take 1 MiB.
-const BUCKETS: usize = 1 << 16;
+/// Together these take 512 KiB, so that they stay in a core's cache.
+const BUCKETS: usize = 1 << 15;
 const WAYS: usize = 8;
 /// The ways for keys that have been admitted once.
 const FIRST_WAYS: usize = 2;
@@ -71,7 +71,7 @@ impl Callers {
     /// Whose share a request with this key counts against.
     pub(crate) fn caller(&self, hash: u64, weight: impl FnOnce() -> f64) -> Caller {
         let (ways, print) = self.place(hash);
-        if !ways.iter().any(|way| way.load(Relaxed) == print) {
+        if !holds(ways, print) {
             return Caller::STRANGERS;
         }
         let weight = Some(weight()).filter(|weight| !weight.is_nan()).unwrap_or(1.0);
@@ -83,10 +83,16 @@ impl Callers {
     pub(crate) fn admit(&self, hash: u64) {
         let (ways, print) = self.place(hash);
         let (first, regular) = ways.split_at(FIRST_WAYS);
-        if !regular.iter().any(|way| way.load(Relaxed) == print) {
+        if !holds(regular, print) {
             enter(first, regular, print);
         }
     }
+}
+
+/// It looks at every way, since which one holds a key cannot be predicted.
+#[inline]
+fn holds(ways: &[AtomicU16], print: u16) -> bool {
+    ways.iter().fold(false, |found, way| found | (way.load(Relaxed) == print))
 }
 
 #[inline(never)]

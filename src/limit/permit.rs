@@ -12,7 +12,9 @@ pub struct Permit(Owner);
 #[derive(Debug)]
 enum Owner {
     /// With the number of slots.
-    Sole(Local<Slots>, usize),
+    Sole(Local<Slots>, u32),
+    /// Boxed, so that no other permit needs the room for so great a number.
+    Vast(Box<(Local<Slots>, usize)>),
     Timed(Box<Timed>),
     Both {
         _permits: Box<[Permit; 2]>,
@@ -42,7 +44,10 @@ impl Permit {
     /// Owns slots that have been counted.
     #[inline]
     pub(super) fn taken(slots: Local<Slots>, size: usize) -> Self {
-        Self(Owner::Sole(slots, size))
+        Self(match size.try_into() {
+            Ok(size) => Owner::Sole(slots, size),
+            Err(_) => Owner::Vast(Box::new((slots, size))),
+        })
     }
 
     /// Owns the slots that the queue has counted for a waiter.
@@ -74,8 +79,10 @@ impl Permit {
 impl Drop for Permit {
     #[inline]
     fn drop(&mut self) {
-        if let Owner::Sole(slots, size) = &self.0 {
-            slots.release(*size);
+        match &self.0 {
+            Owner::Sole(slots, size) => slots.release(*size as usize),
+            Owner::Vast(vast) => vast.0.release(vast.1),
+            _ => {}
         }
     }
 }
