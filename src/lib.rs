@@ -95,6 +95,7 @@
 #![warn(unnameable_types)]
 
 mod bottleneck;
+mod client;
 pub mod gates;
 mod http;
 mod law;
@@ -107,9 +108,12 @@ mod util;
 
 pub use crate::http::{Deadline, Degraded, Head, Probes, Refusals, UploadListener};
 pub use bottleneck::{Bottleneck, CpuBottleneck, Overloaded, TimedBottleneck};
+pub use client::{ClientFuture, ClientLayer, ClientSnapshot, ShedClient};
 pub use gates::layers::*;
 pub use limit::{DropPolicy, Limiter, Permit, Queue, Slot, WaitChange};
-pub use middleware::{Arrival, Ending, Fallback, Gate, GateLayer, Hold, ResponseFuture, Shed, ShedBody};
+pub use middleware::{
+    Arrival, Carried, Ending, Fallback, Gate, GateLayer, Hold, ResponseFuture, Shed, ShedBody, carry,
+};
 pub use observe::{Handle, Refused};
 pub use signal::Gauge;
 pub use types::{

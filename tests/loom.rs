@@ -7,6 +7,8 @@
 
 #[path = "../src/limit/class.rs"]
 mod class;
+#[path = "../src/types/cohort.rs"]
+mod cohort;
 #[path = "../src/limit/fair.rs"]
 mod fair;
 #[path = "../src/law/mod.rs"]
@@ -23,6 +25,7 @@ mod shares;
 mod slots;
 
 use class::{Caller, Class};
+use cohort::Cohort;
 use law::{
     Mean, PATIENCE, RouteId,
     backlog::{Backlog, Front},

@@ -1,5 +1,5 @@
 use super::paths::{Found, Paths, Prefix};
-use crate::http::{Degraded, Head};
+use crate::http::{Degraded, Head, task_headers};
 use crate::limit::Permit;
 use crate::middleware::{Arrival, Ending, Gate, GateLayer, Hold, order};
 use crate::signal::Gauge;
@@ -139,10 +139,7 @@ impl PriorityLayer {
 
 impl PriorityGate {
     fn by_header(&self, head: &Head<'_>) -> Option<Priority> {
-        let named = |item: &[u8]| {
-            Priority::TIERS.into_iter().find(|tier| item.eq_ignore_ascii_case(tier.as_str().as_bytes()))
-        };
-        head.items(self.header.as_ref()?).filter_map(named).min()
+        task_headers::tier(head, self.header.as_ref()?)
     }
 
     fn by_path_or_method(&self, head: &Head<'_>) -> Option<Priority> {

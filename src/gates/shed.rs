@@ -138,6 +138,16 @@ impl ShedLayer {
         self.with_gate(|gate| gate.max_wait = Some(wait))
     }
 
+    /// Honours the tier, the time left and the cohort that a [`ClientLayer`](crate::ClientLayer) sends.
+    ///
+    /// A tier that is sent comes before this layer's own rules. Unless you add a [`deadline`](Self::deadline) part,
+    /// this adds the default one. Use it only where every caller is yours, or where a proxy of yours removes
+    /// `X-Shed-Tier` and `X-Shed-Cohort` from what others send.
+    pub fn trust_callers(self) -> Self {
+        self.with_gate(|gate| _ = gate.deadline.get_or_insert_with(|| DeadlineLayer::new().into_part()))
+            .trusting()
+    }
+
     /// Adds tiers.
     #[track_caller]
     pub fn priority(self, layer: PriorityLayer) -> Self {

@@ -76,7 +76,7 @@ const GRPC_UNITS: [(u8, Duration); 6] = [
 ];
 
 /// Saturates, so that a huge value means a long time.
-fn number(digits: &[u8]) -> Option<u64> {
+pub(super) fn number(digits: &[u8]) -> Option<u64> {
     let push = |number: u64, digit: &u8| {
         digit.is_ascii_digit().then(|| number.saturating_mul(10).saturating_add((digit - b'0').into()))
     };

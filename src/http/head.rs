@@ -1,5 +1,6 @@
+use super::deadline_headers::number;
 use http::header::CONTENT_LENGTH;
-use http::{Extensions, HeaderMap, Method, Request, Uri, Version};
+use http::{Extensions, HeaderMap, HeaderName, Method, Request, Uri, Version};
 
 /// A request without its body.
 #[derive(Clone, Copy, Debug)]
@@ -40,10 +41,7 @@ impl<'a> Head<'a> {
 
     /// The length that the request declares for its body. A chunked upload declares none.
     pub fn content_length(&self) -> Option<usize> {
-        let digits = self.items(&CONTENT_LENGTH).next().filter(|item| !item.is_empty())?;
-        digits.iter().try_fold(0_usize, |length, &digit| {
-            Some(length.saturating_mul(10).saturating_add(char::from(digit).to_digit(10)? as usize))
-        })
+        Some(number(self.items(&CONTENT_LENGTH).next()?)?.try_into().unwrap_or(usize::MAX))
     }
 
     /// Whether it has its connection to itself, unlike a stream of HTTP/2.
@@ -52,9 +50,16 @@ impl<'a> Head<'a> {
         self.version <= Version::HTTP_11
     }
 
-    /// Each item of a header, however it is split over lines and commas, without padding.
-    pub(crate) fn items(&self, name: &http::HeaderName) -> impl Iterator<Item = &'a [u8]> + use<'a> {
-        let values = self.headers.get_all(name).into_iter();
-        values.flat_map(|value| value.as_bytes().split(|&byte| byte == b',')).map(<[u8]>::trim_ascii)
+    pub(crate) fn items(&self, name: &HeaderName) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        items(self.headers, name)
     }
+}
+
+/// Each item of a header, however it is split over lines and commas, without padding.
+pub(super) fn items<'a>(
+    headers: &'a HeaderMap,
+    name: &HeaderName,
+) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+    let values = headers.get_all(name).into_iter();
+    values.flat_map(|value| value.as_bytes().split(|&byte| byte == b',')).map(<[u8]>::trim_ascii)
 }

@@ -1,3 +1,4 @@
+use super::head::items;
 use super::{Dialect, grpc};
 use crate::types::Reason;
 use crate::types::setting::{or_panic, require, share};
@@ -208,6 +209,12 @@ pub(crate) fn overran(dialect: Dialect) -> Response<Bytes> {
     response.headers_mut().insert(EXPIRED, TRUE);
     response.headers_mut().insert(CACHE_CONTROL, NO_STORE);
     response
+}
+
+/// Nothing if a response gives no reason, or else whether that is one of these.
+pub(crate) fn has_reason<const N: usize>(headers: &HeaderMap, reasons: [Reason; N]) -> Option<bool> {
+    let given = items(headers, &REASON).find(|item| !item.is_empty())?;
+    Some(reasons.iter().any(|reason| given.eq_ignore_ascii_case(reason.as_str().as_bytes())))
 }
 
 /// The reason promises that no handler ran, so a handler may not pass on another service's.

@@ -24,6 +24,7 @@ pub(crate) mod patience;
 mod round;
 pub(crate) mod shortfall;
 pub(crate) mod stall;
+pub(crate) mod throttle;
 mod trial;
 pub(crate) mod watch;
 mod work;

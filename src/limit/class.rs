@@ -1,4 +1,4 @@
-use super::{Priority, RouteId};
+use super::{Cohort, Priority, RouteId};
 
 /// The tiers that wait in line. Lower goes first.
 pub(super) const RANKS: usize = 3;
@@ -14,7 +14,7 @@ pub(super) fn rank(tier: Priority) -> usize {
 /// Whose share of slot time a request counts against.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Caller {
-    pub(super) id: u64,
+    pub(crate) id: u64,
     /// The size of its share.
     pub(super) weight: f64,
 }
@@ -40,6 +40,8 @@ pub(crate) struct Class {
     pub(crate) tier: Priority,
     pub(crate) caller: Caller,
     pub(crate) route: RouteId,
+    /// Only where callers are trusted.
+    pub(crate) cohort: Option<Cohort>,
     /// The slot time that it is expected to use. Without one, its route's is measured. Where callers are
     /// told apart, what has been measured for its caller comes first.
     pub(crate) cost: Option<f64>,
@@ -59,6 +61,7 @@ impl From<Priority> for Class {
             tier,
             caller: Caller::ANYONE,
             route: 0,
+            cohort: None,
             cost: None,
             size: 1,
             deadline: None,

@@ -32,7 +32,7 @@ pub use settings::{DropPolicy, Queue};
 use crate::law::backlog::{Backlog, Front};
 use crate::law::patience::Patience;
 use crate::law::{Mean, PATIENCE, RouteId, ticks};
-use crate::types::{Priority, Reason};
+use crate::types::{Cohort, Priority, Reason};
 use crate::util::clock::now;
 use rules::Rules;
 use std::sync::{Mutex, MutexGuard, atomic::AtomicU64};

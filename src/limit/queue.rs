@@ -2,13 +2,14 @@
 //! and passes time, in seconds.
 //!
 //! The order is the tier, then the caller and its route that have lately used the least slot time, then
-//! age. The oldest goes first unless the backlog is growing. Then the newest does, so that some are on
-//! time if this is an overload. A request is refused only when it cannot be served within its patience.
+//! age. The oldest goes first unless the backlog is growing. Then the newest of the lowest cohort does, so
+//! that some tasks are whole and on time if this is an overload. A request is refused only when it cannot be served within its patience.
 
 use super::class::{Class, RANKS, rank};
 use super::line::Line;
-use super::shares::{FlowId, Shares};
-use super::{Backlog, DropPolicy, Mean, PATIENCE, Patience, Reason, RouteId, Rules};
+use super::shares::{Flow, FlowId, Shares};
+use super::{Backlog, Cohort, DropPolicy, Mean, PATIENCE, Patience, Reason, RouteId, Rules};
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::task::Waker;
 
@@ -25,6 +26,9 @@ const BRIEF_WAIT: f64 = 0.04;
 const BRIEF_SLOTS: f64 = 3.0;
 /// At least this many do, so that a fresh one is always at hand.
 const BRIEF_WAITERS: f64 = 16.0;
+/// One with a cohort waits this many times as long, and however many do. Chance would otherwise decide among
+/// many cohorts, and their tasks would lose a call each.
+const COHORT_WAITS: f64 = 4.0;
 /// A caller or route that has asked for less than its share is owed at most this many seconds of all slots.
 const CREDIT: f64 = 0.25;
 /// A caller that has this share of that left is not over its share, whatever it has lost.
@@ -62,6 +66,7 @@ pub(super) struct Charge {
 struct Waiter {
     rules: Rules,
     flow: FlowId,
+    cohort: Option<Cohort>,
     serial: u64,
     /// Its slot time as the backlog has it, and as its caller is charged.
     cost: f64,
@@ -203,6 +208,7 @@ impl Waiters {
         let mut waiter = Waiter {
             rules,
             flow,
+            cohort: class.cohort,
             serial: self.serial,
             cost,
             guess: cost,
@@ -223,16 +229,18 @@ impl Waiters {
             let wait = BRIEF_WAIT.max(BRIEF_SLOTS * self.backlog.gap());
             let room = BRIEF_WAITERS.max(wait * self.backlog.capacity / cost);
             let flow = self.shares.flow(waiter.flow);
-            if rules.self_sizing && flow.brief as f64 >= room {
+            if rules.self_sizing && class.cohort.is_none() && flow.brief as f64 >= room {
                 self.lose(waiter.flow, cost);
                 return None;
             }
             flow.brief += 1;
+            let wait = if class.cohort.is_some() { COHORT_WAITS * wait } else { wait };
             (waiter.brief, waiter.max_wait) = (true, waiter.max_wait.min(wait));
         }
         self.streams += usize::from(waiter.is_stream);
         let key = self.line.push(flow.rank, waiter);
         self.shares.push(flow, self.serial, key, CREDIT * self.backlog.capacity);
+        class.cohort.map(|cohort| self.shares.flow(flow).cohorts.insert((cohort, Reverse(self.serial)), key));
         let is_wanted = class.cost.is_none() || class.caller.is_told_apart() || rules.is_named;
         Some((key, Charge { flow, route, slots, guess: cost, is_wanted }))
     }
@@ -310,7 +318,7 @@ impl Waiters {
     /// Who is to be served next, with its rank, its size and its rules.
     pub(super) fn next(&self, now: f64) -> Option<(usize, usize, usize, Rules)> {
         let rank = self.line.ranks().next()?;
-        let (oldest, line) = (self.line.lane(rank).oldest?, &self.shares.next(rank)?.line);
+        let (oldest, Flow { line, cohorts, .. }) = (self.line.lane(rank).oldest?, self.shares.next(rank)?);
         // Its caller must also stay for the answer.
         let patience = self.patience(self.line.get(oldest)) - self.line.get(oldest).seconds();
         let can_serve_all = self.backlog.seconds() <= patience;
@@ -319,7 +327,11 @@ impl Waiters {
         } else {
             let (first, last) = (*line.first_key_value()?.1, *line.last_key_value()?.1);
             let is_growing = self.backlog.is_growing() && !self.line.get(first).rules.fifo;
-            if is_growing || self.line.get(last).brief { last } else { first }
+            let newest = self.line.get(last);
+            match is_growing || newest.brief {
+                true => newest.cohort.and(cohorts.values().next().copied()).unwrap_or(last),
+                false => first,
+            }
         };
         Some((key, rank, self.line.get(key).size, self.line.get(key).rules))
     }
@@ -363,9 +375,11 @@ impl Waiters {
     /// Takes a waiter out of line, if it is still there, and gives its flow and its cost.
     fn unlink(&mut self, key: usize, served: bool) -> Option<(FlowId, f64)> {
         self.line.unlink(key)?;
-        let Waiter { flow, serial, cost, guess, brief, is_stream, .. } = *self.line.get(key);
+        let Waiter { flow, cohort, serial, cost, guess, brief, is_stream, .. } = *self.line.get(key);
         self.streams -= usize::from(is_stream);
-        self.shares.remove(flow, serial, served.then_some((cost, guess))).brief -= usize::from(brief);
+        let rest = self.shares.remove(flow, serial, served.then_some((cost, guess)));
+        rest.brief -= usize::from(brief);
+        cohort.map(|cohort| rest.cohorts.remove(&(cohort, Reverse(serial))));
         Some((flow, cost))
     }
 

@@ -5,7 +5,8 @@
 
 use super::class::{Caller, RANKS};
 use super::fair::Fair;
-use super::{Mean, RouteId, ticks};
+use super::{Cohort, Mean, RouteId, ticks};
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// So many callers without waiters are remembered in each tier. They are swept when the number of all
@@ -26,6 +27,8 @@ pub(super) type Arrivals = BTreeMap<u64, usize>;
 #[derive(Debug, Default)]
 pub(super) struct Flow {
     pub(super) line: Arrivals,
+    /// Those that have a cohort: the lowest first, and then the newest.
+    pub(super) cohorts: BTreeMap<(Cohort, Reverse<u64>), usize>,
     /// How many more times it has lost a waiter than run empty, of late.
     pub(super) losses: u32,
     /// Its waiters that have only a brief wait.

@@ -3,7 +3,7 @@ use crate::http::{Arrived, Deadline, Head, Routed};
 use crate::law::RouteId;
 use crate::limit::{Candidate, Class};
 use crate::observe::Observer;
-use crate::types::Priority;
+use crate::types::{Cohort, Priority};
 use crate::util::{Stripes, clock};
 
 /// A request at a [`Gate`](crate::Gate).
@@ -12,6 +12,7 @@ pub struct Arrival<'a> {
     /// Says whether some of its body may be yet to come.
     pub(crate) is_uploading: &'a dyn Fn() -> bool,
     pub(super) tier: Priority,
+    pub(super) cohort: Option<Cohort>,
     pub(super) observing: bool,
     pub(crate) has_waited: bool,
     pub(super) observer: &'a Stripes<Observer>,
@@ -94,6 +95,7 @@ impl Candidate for Arrival<'_> {
         Class {
             caller: self.common.caller(&self.head),
             route: self.route().id,
+            cohort: self.cohort,
             deadline: deadline.and_then(|deadline| deadline.seconds_left()),
             max_wait: self.max_wait - waited,
             is_stream: !self.head.is_http1(),

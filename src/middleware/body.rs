@@ -106,11 +106,11 @@ impl<B> ShedBody<B> {
         Self { content: Content::Inner { body }, rest }
     }
 
-    pub(super) fn new(body: B) -> Self {
+    pub(crate) fn new(body: B) -> Self {
         Self::with(body, Rest::default())
     }
 
-    pub(super) fn bytes(bytes: Bytes) -> Self {
+    pub(crate) fn bytes(bytes: Bytes) -> Self {
         let bytes = (!bytes.is_empty()).then(|| Box::new(bytes));
         Self { content: Content::Own { bytes }, rest: Rest::default() }
     }

@@ -3,12 +3,12 @@
 use super::current::{self, Current};
 use super::{Arrival, Gate, Hold};
 use crate::http::{
-    BodyDeadline, Callers, Head, Probes, Refusals, RouteKey, Routed, Unproven, Weight, upload,
+    BodyDeadline, Callers, Head, Probes, Refusals, RouteKey, Routed, Unproven, Weight, task_headers, upload,
 };
 use crate::law::RouteId;
 use crate::limit::{Caller, Candidate};
 use crate::observe::{LAME_DUCK, Mode, Observer, Refused};
-use crate::types::{Decision, Priority, Reason};
+use crate::types::{Cohort, Decision, Priority, Reason};
 use crate::util::{Census, Local, Stripes};
 use http::Request;
 use std::sync::Arc;
@@ -36,6 +36,7 @@ pub(super) struct Common {
     pub(super) refuse_not_ready: bool,
     pub(super) route_key: Option<Arc<RouteKey>>,
     pub(super) on_refusal: Option<Arc<OnRefusal>>,
+    pub(super) trusts_callers: bool,
     pub(super) callers: Option<Callers>,
     pub(super) weight: Option<Arc<Weight>>,
 }
@@ -59,6 +60,7 @@ pub(super) struct RequestState<H> {
     pub(super) route: RouteId,
     pub(super) unproven: Option<Unproven>,
     pub(super) tier: Priority,
+    pub(super) cohort: Option<Cohort>,
     pub(super) is_http1: bool,
     /// Boxed, since few requests have one.
     pub(super) body_deadline: Option<Box<BodyDeadline>>,
@@ -93,6 +95,9 @@ impl<G: Gate> Core<G> {
             return if fails { Decision::Refuse(Reason::Draining) } else { Decision::Admit };
         }
         state.is_http1 = Head::of(request).is_http1();
+        if self.common.trusts_callers {
+            state.cohort = Some(task_headers::cohort(&Head::of(request)).unwrap_or_else(Cohort::draw));
+        }
         // Counted before the mode is read, so a request that a drain does not count is refused.
         state.in_flight = Some(self.observer.join());
         self.decide(request, state, false)
@@ -106,7 +111,10 @@ impl<G: Gate> Core<G> {
             true if Probes::is_usual(&head) => return Priority::Exempt,
             true => Priority::Exempt,
             false if labelled == Priority::Exempt => labelled,
-            false => self.gate.classify(&head).unwrap_or(labelled),
+            false => {
+                let told = self.common.trusts_callers.then(|| task_headers::tier(&head, &task_headers::TIER));
+                told.flatten().or_else(|| self.gate.classify(&head)).unwrap_or(labelled)
+            }
         };
         if tier != labelled {
             request.extensions_mut().insert(tier);
@@ -127,6 +135,7 @@ impl<G: Gate> Core<G> {
             head: Head::of(request),
             is_uploading: &|| upload::is_open(request),
             tier: state.tier,
+            cohort: state.cohort,
             observing: mode == Mode::Observe,
             has_waited,
             observer: &self.observer,

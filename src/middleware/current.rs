@@ -6,7 +6,7 @@
 use crate::http::Deadline;
 use crate::limit::{Bill, Class};
 use crate::observe::Observer;
-use crate::types::Priority;
+use crate::types::{Cohort, Priority};
 use crate::util::{Local, clock};
 use std::cell::{Cell, RefCell};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -25,6 +25,8 @@ thread_local! {
 #[derive(Debug)]
 struct Record {
     class: Class,
+    /// What its own calls carry, which is drawn here unless it was told one.
+    cohort: Cohort,
     deadline: Option<Deadline>,
     is_enforcing: bool,
     notes: Notes,
@@ -35,11 +37,22 @@ struct Record {
     outer: Option<Box<Record>>,
 }
 
-/// What has happened to a request at named bottlenecks since its layer last looked.
+/// What has happened to a request in the handler. The first two are cleared when its layer looks.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Notes {
     pub(crate) met_queue: bool,
     pub(crate) is_overloaded: bool,
+    /// A call of its own has had all the retries that it will get.
+    pub(crate) forbids_retry: bool,
+}
+
+/// The current request, with what all its layers know of it.
+#[derive(Debug)]
+pub(crate) struct Task {
+    pub(crate) class: Class,
+    pub(crate) cohort: Cohort,
+    pub(crate) deadline: Option<Deadline>,
+    is_enforcing: bool,
 }
 
 /// A layer's record of one request, if anyone wants it.
@@ -66,6 +79,7 @@ impl Current {
     pub(super) fn new(class: Class) -> Self {
         let record = Record {
             class,
+            cohort: class.cohort.unwrap_or_else(Cohort::draw),
             deadline: None,
             is_enforcing: false,
             is_counted: false,
@@ -107,14 +121,22 @@ impl Current {
     #[inline]
     pub(super) fn read_notes(&mut self, observer: impl FnOnce() -> Option<Local<Observer>>) -> bool {
         let Some(Record { notes, class, is_counted, .. }) = self.record.as_deref_mut() else { return false };
-        let Notes { met_queue, is_overloaded } = std::mem::take(notes);
-        if is_overloaded
+        if std::mem::take(&mut notes.is_overloaded)
             && !std::mem::replace(is_counted, true)
             && let Some(observer) = observer()
         {
             observer.overloaded(class.route, class.tier);
         }
-        met_queue
+        std::mem::take(&mut notes.met_queue)
+    }
+
+    #[inline]
+    pub(super) fn forbids_retry(&self) -> bool {
+        self.record.as_ref().is_some_and(|record| record.notes.forbids_retry)
+    }
+
+    pub(super) fn set_tier(&mut self, tier: Priority) {
+        self.record.iter_mut().for_each(|record| record.class.tier = tier);
     }
 
     /// It no longer holds anything from a bottleneck, as far as can be known.
@@ -171,24 +193,53 @@ fn with<T>(read: impl FnOnce(&mut Record) -> T) -> Option<T> {
     Some(result)
 }
 
-/// The current request as a queue sees it. Work outside any request is important. Gives nothing for
-/// what must not be held back: a probe, or a request whose layers are all off or only observing.
-pub(crate) fn class() -> Option<Class> {
+/// Work outside any request is important, and a new task each time.
+pub(crate) fn task() -> Task {
     let merge = |record: &mut Record| {
         let classes = || record.chain().map(|record| record.class);
-        let is_held =
-            record.class.tier != Priority::Exempt && record.chain().any(|record| record.is_enforcing);
-        is_held.then(|| Class {
+        let class = Class {
             caller: classes()
                 .map(|it| it.caller)
                 .find(|it| it.is_told_apart())
                 .unwrap_or(record.class.caller),
+            cohort: classes().find_map(|class| class.cohort),
             max_wait: classes().map(|class| class.max_wait).fold(f64::INFINITY, f64::min),
-            deadline: record.deadline.and_then(|deadline| deadline.seconds_left()),
             ..record.class
-        })
+        };
+        let cohort =
+            class.cohort.or(record.chain().last().map(|outermost| outermost.cohort)).unwrap_or(record.cohort);
+        Task {
+            class,
+            cohort,
+            deadline: record.deadline,
+            is_enforcing: record.chain().any(|record| record.is_enforcing),
+        }
     };
-    with(merge).unwrap_or(Some(Priority::Important.into()))
+    let new = || Task {
+        class: Priority::Important.into(),
+        cohort: Cohort::draw(),
+        deadline: None,
+        is_enforcing: true,
+    };
+    with(merge).unwrap_or_else(new)
+}
+
+/// A record of the current task that needs no layer.
+pub(super) fn detach() -> Current {
+    let Task { class, cohort, deadline, is_enforcing } = task();
+    let mut current = Current::new(class);
+    if let Some(record) = &mut current.record {
+        (record.cohort, record.deadline, record.is_enforcing) = (cohort, deadline, is_enforcing);
+    }
+    current
+}
+
+/// The current request as a queue sees it. Gives nothing for what must not be held back: a probe, or a request
+/// whose layers are all off or only observing.
+pub(crate) fn class() -> Option<Class> {
+    let Task { class, deadline, is_enforcing, .. } = task();
+    let deadline = deadline.and_then(|deadline| deadline.seconds_left());
+    (is_enforcing && class.tier != Priority::Exempt).then_some(Class { deadline, ..class })
 }
 
 /// Tells each layer around the current request.

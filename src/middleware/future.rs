@@ -3,7 +3,7 @@ use super::core::{Core, RequestState, run};
 use super::parked::{Parked, Waited};
 use super::work::BodyWork;
 use super::{Ending, Gate, Hold, ShedBody};
-use crate::http::{BodyDeadline, Dialect, Head, grpc, mark_degraded, remove_reason, upload};
+use crate::http::{BodyDeadline, Dialect, Head, grpc, mark_degraded, remove_reason, task_headers, upload};
 use crate::observe::Observer;
 use crate::types::Reason;
 use crate::util::Local;
@@ -164,6 +164,11 @@ impl<H: Hold> RequestState<H> {
         let body_deadline = ending.body_deadline.or(self.body_deadline.as_deref().copied());
         let mut work = std::mem::take(&mut ending.work);
         self.current.settle();
+        if self.current.forbids_retry()
+            && (status.is_server_error() || grpc::error_code(ending.headers).is_some())
+        {
+            task_headers::forbid_retry(ending.headers);
+        }
         if let Some(observer) = &self.in_flight {
             work.start(|| observer.adaptive.get());
             if ending.degraded {

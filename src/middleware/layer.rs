@@ -165,6 +165,10 @@ impl<G: Gate> GateLayer<G> {
         self.common(|common| common.on_refusal = Some(Arc::new(callback)))
     }
 
+    pub(crate) fn trusting(self) -> Self {
+        self.common(|common| common.trusts_callers = true)
+    }
+
     fn common(self, change: impl FnOnce(&mut Common)) -> Self {
         let mut core = Core { customised: true, ..Core::clone(&self.0) };
         change(&mut core.common);

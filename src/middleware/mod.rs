@@ -2,6 +2,7 @@
 
 mod arrival;
 mod body;
+mod carry;
 mod core;
 pub(crate) mod current;
 mod cutoff;
@@ -16,6 +17,7 @@ mod work;
 
 pub use arrival::Arrival;
 pub use body::ShedBody;
+pub use carry::{Carried, carry};
 pub use fallback::Fallback;
 pub(crate) use fallback::Plan;
 pub use future::ResponseFuture;

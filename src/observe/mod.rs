@@ -11,6 +11,8 @@ mod observer;
 mod switches;
 
 pub use handle::Handle;
+#[cfg(feature = "metrics")]
+pub(crate) use metrics::{client_refused, client_retried};
 pub(crate) use named::Named;
 pub use observer::Refused;
 pub(crate) use observer::{Inspect, Observer};

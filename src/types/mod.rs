@@ -1,11 +1,13 @@
 //! The plain values that every other folder speaks in.
 
+mod cohort;
 mod decision;
 mod priority;
 pub(crate) mod reason;
 pub(crate) mod setting;
 mod snapshot;
 
+pub(crate) use cohort::Cohort;
 pub use decision::Decision;
 pub use priority::Priority;
 pub use reason::Reason;

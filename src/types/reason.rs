@@ -33,6 +33,8 @@ pub enum Reason {
     DeadlineExceeded,
     /// The service is finishing its work in order to stop.
     Draining,
+    /// A [`ClientLayer`](crate::ClientLayer) did not send the request, since its destination is refusing many.
+    Throttled,
     /// A named gauge or your own gate. Use ASCII letters, digits, `_`, `-` and `.`: any other
     /// name is sent as `custom`.
     Custom(&'static str),
@@ -55,6 +57,7 @@ impl Reason {
             Self::LowPriority => "low_priority",
             Self::DeadlineExceeded => "deadline_exceeded",
             Self::Draining => "draining",
+            Self::Throttled => "throttled",
             Self::Custom(name) if is_plain(name) => name,
             Self::Custom(_) => "custom",
         }
@@ -68,7 +71,7 @@ impl Reason {
             Self::CpuSaturation | Self::MemoryPressure | Self::LowPriority => 10,
             Self::QueueDepth | Self::SlowStart | Self::Custom(_) => 30,
             Self::ConcurrencyLimit | Self::QueueFull | Self::QueueTimeout => 5,
-            Self::NotReady | Self::RuntimeDelay | Self::Draining => 5,
+            Self::NotReady | Self::RuntimeDelay | Self::Draining | Self::Throttled => 5,
         })
     }
 }

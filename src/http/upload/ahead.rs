@@ -14,7 +14,7 @@ use std::any::Any;
 use std::collections::VecDeque;
 use std::pin::Pin;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 
 /// The bytes that have been read ahead, in the whole process.
 static MEMORY: Budget = Budget::new(256 << 20);
@@ -70,6 +70,8 @@ pub(crate) struct ReadAhead {
     items: VecDeque<Item>,
     /// The data in those.
     length: u64,
+    /// It stops reading beyond this length.
+    most: Option<u64>,
     has_ended: bool,
     is_over_budget: bool,
     share: Option<Share>,
@@ -105,12 +107,25 @@ impl ReadAhead {
         self.has_ended || !is_open(request)
     }
 
+    /// Reads what is ready, up to about so many bytes. Gives the request back, and its body's data if that was
+    /// all of it.
+    pub(super) fn read_ready<B: 'static>(mut request: Request<B>, most: u64) -> (Request<B>, Option<Bytes>) {
+        let mut ahead = Self { most: Some(most), ..Self::default() };
+        ahead.read(&mut request, &mut Context::from_waker(Waker::noop()));
+        let data: Option<Vec<&[u8]>> =
+            ahead.items.iter().map(|item| Some(&**item.as_ref().ok()?.data_ref()?)).collect();
+        let is_whole = (ahead.has_ended || !is_open(&request)) && ahead.length <= most;
+        let whole = data.filter(|_| is_whole).map(|data| data.concat().into());
+        (ahead.restore(request), whole)
+    }
+
     /// Gives nothing if there is a body, and its type is unknown.
     fn read<B: 'static>(&mut self, request: &mut Request<B>, cx: &mut Context<'_>) -> Option<()> {
         fn poll_item<K: Known>(body: &mut dyn Any, cx: &mut Context<'_>) -> Option<Poll<Option<Item>>> {
             Some(Pin::new(body.downcast_mut::<K>()?).poll_frame(cx).map_err(K::cause))
         }
         while !self.is_over_budget
+            && self.most.is_none_or(|most| self.length <= most)
             && !self.has_ended
             && is_open(request)
             && let Poll::Ready(item) = for_known!(poll_item(request.body_mut(), cx))?

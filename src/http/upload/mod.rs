@@ -16,11 +16,13 @@ macro_rules! for_known {
 }
 
 mod ahead;
+mod copy;
 mod discard;
 mod end;
 mod incoming;
 
 pub(crate) use ahead::ReadAhead;
+pub(crate) use copy::{Copier, copier};
 pub(crate) use discard::discard;
 pub(crate) use end::report_end;
 
@@ -93,6 +95,18 @@ pub(crate) fn is_cheap_to_wrap<B: 'static>(request: &Request<B>) -> bool {
         body.is::<K>().then_some(())
     }
     for_known!(is(request.body())).is_some() && is::<hyper::body::Incoming>(request.body()).is_none()
+}
+
+/// A body of this type, if that is known.
+fn wrap_body<B: 'static>(body: BoxBody) -> Option<B> {
+    fn fill<K: Known>(made: &mut dyn Any, body: &mut Option<BoxBody>) -> Option<()> {
+        let made = made.downcast_mut::<Option<K>>()?;
+        *made = Some(K::rebuild(body.take()?, false));
+        Some(())
+    }
+    let (mut made, mut body) = (None, Some(body));
+    for_known!(fill(&mut made, &mut body));
+    made
 }
 
 /// Wraps the body, if its type is known.

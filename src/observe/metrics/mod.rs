@@ -19,16 +19,20 @@ const ADMITTED: &str = "tower_shed_admitted_total";
 const DEGRADED: &str = "tower_shed_degraded_total";
 const OVERLOADED: &str = "tower_shed_overloaded_total";
 const BOTTLENECK_REFUSED: &str = "tower_shed_bottleneck_refused_total";
+const CLIENT_REFUSED: &str = "tower_shed_client_refused_total";
+const CLIENT_RETRIED: &str = "tower_shed_client_retried_total";
 const REFUSED: &str = "tower_shed_refused_total";
 const WOULD_REFUSE: &str = "tower_shed_would_refuse_total";
 const WOULD_HOLD: &str = "tower_shed_would_hold_total";
 const CANCELLED: &str = "tower_shed_cancelled_total";
 
-const COUNTERS: [(&str, &str); 8] = [
+const COUNTERS: [(&str, &str); 10] = [
     (ADMITTED, "Requests passed to the inner service"),
     (DEGRADED, "Requests answered in degraded mode"),
     (OVERLOADED, "Requests that were admitted, and then refused by a bottleneck"),
     (BOTTLENECK_REFUSED, "Waits that a bottleneck has refused"),
+    (CLIENT_REFUSED, "Calls that a client did not send"),
+    (CLIENT_RETRIED, "Requests that a client sent again"),
     (REFUSED, "Requests refused before their handler started"),
     (WOULD_REFUSE, "Requests admitted only because the layer was observing"),
     (WOULD_HOLD, "Requests started at once only because the layer was observing"),
@@ -89,6 +93,14 @@ pub(super) fn overloaded(observer: &Observer, route: RouteId, tier: Priority) {
 
 pub(super) fn bottleneck_refused(name: &'static str) {
     count(BOTTLENECK_REFUSED, &[("bottleneck", name.into())]);
+}
+
+pub(crate) fn client_refused(reason: Reason) {
+    count(CLIENT_REFUSED, &[("reason", reason.as_str().into())]);
+}
+
+pub(crate) fn client_retried() {
+    count(CLIENT_RETRIED, &[]);
 }
 
 pub(super) fn would_hold(observer: &Observer, route: RouteId, tier: Priority) {

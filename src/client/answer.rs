@@ -1,0 +1,39 @@
+//! What a response says about its destination's load, and about trying again.
+
+use crate::http::{grpc, has_reason, task_headers};
+use crate::types::Reason;
+use http::header::RETRY_AFTER;
+use http::{Response, StatusCode};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Answer {
+    /// Anything that is not about load, errors included.
+    Accepted,
+    /// No handler ran.
+    Refused,
+    /// It was told to come back later, and a handler may have run.
+    Overloaded,
+}
+
+impl Answer {
+    pub(super) fn of<B>(response: &Response<B>) -> Self {
+        let headers = response.headers();
+        let may_refuse = response.status() != StatusCode::OK || grpc::error_code(headers).is_some();
+        match may_refuse.then(|| has_reason(headers, [Reason::DeadlineExceeded, Reason::TooLarge])) {
+            Some(Some(false)) => Self::Refused,
+            Some(None)
+                if response.status() == StatusCode::SERVICE_UNAVAILABLE
+                    && headers.contains_key(RETRY_AFTER) =>
+            {
+                Self::Overloaded
+            }
+            _ => Self::Accepted,
+        }
+    }
+
+    /// Whether sending the request again is safe, and might help.
+    pub(super) fn invites_retry<B>(self, response: &Response<B>, is_idempotent: bool) -> bool {
+        (self == Self::Refused || self == Self::Overloaded && is_idempotent)
+            && !task_headers::forbids_retry(response.headers())
+    }
+}

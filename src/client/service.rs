@@ -1,0 +1,118 @@
+use super::ClientFuture;
+use super::layer::{Event, Shared};
+use super::retry::Retry;
+use super::target::Target;
+use crate::http::{Deadline, Dialect, Head, Refusals, task_headers};
+use crate::middleware::{ShedBody, current};
+use crate::types::{Cohort, Priority, Reason};
+use crate::util::{Local, Stripes, opaque_debug};
+use http::{Request, Response};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::task::{Context, Poll};
+use tower_service::Service;
+
+/// The client `S`, as wrapped by a [`ClientLayer`](crate::ClientLayer).
+pub struct ShedClient<S> {
+    inner: S,
+    shared: Local<Shared>,
+    retries: u32,
+    /// Its clones have it too.
+    id: u64,
+    /// Keeps every stripe of `shared` alive for the clones that are made for each call.
+    _stripes: Option<Stripes<Shared>>,
+}
+
+opaque_debug!(ShedClient<S>);
+
+impl<S> ShedClient<S> {
+    pub(super) fn new(inner: S, shared: &Stripes<Shared>, retries: u32) -> Self {
+        static MADE: AtomicU64 = AtomicU64::new(0);
+        Self {
+            inner,
+            shared: shared.local(),
+            retries,
+            id: MADE.fetch_add(1, Relaxed),
+            _stripes: Some(shared.clone()),
+        }
+    }
+}
+
+impl<S: Clone> Clone for ShedClient<S> {
+    fn clone(&self) -> Self {
+        Self { inner: self.inner.clone(), shared: self.shared.clone(), _stripes: None, ..*self }
+    }
+}
+
+/// What is known of one call, for all its attempts.
+#[derive(Debug)]
+pub(super) struct Call {
+    pub(super) shared: Local<Shared>,
+    pub(super) target: Target,
+    cohort: Cohort,
+    pub(super) deadline: Option<Deadline>,
+}
+
+impl Call {
+    /// Gets an attempt ready, unless it is not to be sent.
+    pub(super) fn prepare<B>(&self, request: &mut Request<B>) -> Result<(), Event> {
+        if self.deadline.and_then(|deadline| deadline.seconds_left()) == Some(0.0) {
+            return Err(Event::Expired);
+        }
+        if !self.shared.destinations.sends(self.target, self.cohort) {
+            return Err(Event::Throttled);
+        }
+        self.deadline.inspect(|deadline| deadline.pass_on(request.headers_mut()));
+        self.shared.count(Event::Sent);
+        Ok(())
+    }
+}
+
+impl<S, B, ResBody> Service<Request<B>> for ShedClient<S>
+where
+    S: Service<Request<B>, Response = Response<ResBody>> + Clone,
+    B: 'static,
+{
+    type Response = Response<ShedBody<ResBody>>;
+    type Error = S::Error;
+    type Future = ClientFuture<S, B, ResBody>;
+
+    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
+        self.inner.poll_ready(cx)
+    }
+
+    fn call(&mut self, mut request: Request<B>) -> Self::Future {
+        let (mut task, head) = (current::task(), Head::of(&request));
+        task.class.tier = head.extensions.get::<Priority>().copied().unwrap_or(task.class.tier);
+        let call = Call {
+            shared: self.shared.clone(),
+            target: Target::of(&head, &task.class, self.id),
+            cohort: task.cohort,
+            deadline: head.extensions.get().copied().or(task.deadline),
+        };
+        if let Err(event) = call.prepare(&mut request) {
+            call.shared.count(event);
+            if self.retries > 0 {
+                current::note(|notes| notes.forbids_retry = true);
+            }
+            return ClientFuture::refused(refusal(event, &Head::of(&request)));
+        }
+        task_headers::write(task.class.tier, task.cohort, request.headers_mut());
+        let (request, retry) = match self.retries {
+            0 => (request, None),
+            retries => Retry::new(self.inner.clone(), request, retries),
+        };
+        ClientFuture::sent(self.inner.call(request), call, retry)
+    }
+}
+
+/// As a server would word it. It has no `Reason` among its extensions, which would let a handler pass it on as
+/// its own layer's.
+#[cold]
+fn refusal<B>(event: Event, head: &Head<'_>) -> Response<ShedBody<B>> {
+    let mut response = match event {
+        Event::Expired => Refusals::default().render(Reason::DeadlineExceeded, Dialect::for_deadline(head)),
+        _ => Refusals::default().render(Reason::Throttled, Dialect::of(head)),
+    };
+    response.extensions_mut().clear();
+    response.map(ShedBody::bytes)
+}

@@ -1,0 +1,38 @@
+//! Copies of a body that is to be sent, so that it can be sent again.
+
+use super::{ReadAhead, is_cheap_to_wrap, wrap_body};
+use bytes::Bytes;
+use http::Request;
+use http_body_util::{BodyExt, Empty, Full};
+use std::any::Any;
+
+/// A body that has to be read in order to be copied is, up to so many bytes.
+const LONGEST: u64 = 1 << 20;
+
+/// Makes another body like the first.
+pub(crate) type Copier<B> = Box<dyn Fn() -> Option<B> + Send + Sync>;
+
+/// Gives the request back, with a copier if all of its body is at hand.
+pub(crate) fn copier<B: 'static>(request: Request<B>) -> (Request<B>, Option<Copier<B>>) {
+    fn cloned<T: Clone + Send + Sync + 'static, B: 'static>(body: &B) -> Option<Copier<B>> {
+        let body = (body as &dyn Any).downcast_ref::<T>()?.clone();
+        Some(Box::new(move || (&mut Some(body.clone()) as &mut dyn Any).downcast_mut::<Option<B>>()?.take()))
+    }
+    let kinds = [
+        cloned::<Full<Bytes>, B>,
+        cloned::<Empty<Bytes>, B>,
+        cloned::<String, B>,
+        cloned::<Bytes, B>,
+        cloned::<Vec<u8>, B>,
+        cloned::<(), B>,
+    ];
+    let copier = kinds.into_iter().find_map(|cloned| cloned(request.body()));
+    if copier.is_some() || !is_cheap_to_wrap(&request) {
+        return (request, copier);
+    }
+    let (request, whole) = ReadAhead::read_ready(request, LONGEST);
+    let copier = |whole: Bytes| -> Copier<B> {
+        Box::new(move || wrap_body(Full::new(whole.clone()).map_err(Into::into).boxed_unsync()))
+    };
+    (request, whole.map(copier))
+}
