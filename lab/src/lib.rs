@@ -1,7 +1,8 @@
 //! What tower-shed is measured with. It is not published.
 //!
 //! A [`workload`] describes traffic. The [`simulation`] plays it in virtual time and the [`socket`]
-//! driver against a real server, and both return a [`score::Outcome`].
+//! driver against a real server, and both return a [`score::Outcome`]. [`services`] plays one
+//! against services that call each other, in either way.
 //!
 //! ```
 //! use lab::simulation::{self, Front};
@@ -18,6 +19,7 @@
 
 pub mod report;
 pub mod score;
+pub mod services;
 pub mod simulation;
 pub mod socket;
 pub mod workload;

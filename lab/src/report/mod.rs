@@ -5,7 +5,7 @@ mod millis;
 mod progress;
 mod seeds;
 
-pub use markdown::{matrix, table};
+pub use markdown::{matrix, median, table};
 pub use millis::Millis;
 pub use progress::Progress;
 pub use seeds::Seeds;

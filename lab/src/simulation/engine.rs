@@ -22,8 +22,6 @@ const STEP: f64 = 0.01;
 
 pub fn run(workload: &Workload, front: Front) -> Outcome {
     let simulate = async {
-        // The layer's queue draws from the thread's random numbers.
-        fastrand::seed(workload.seed);
         let sim = Arc::new(Sim::new(workload, &front));
         let shared = sim.clone();
         let handler =
@@ -36,10 +34,20 @@ pub fn run(workload: &Workload, front: Front) -> Outcome {
         }
         Outcome::new(workload, sim.world().jobs.iter().map(|job| job.record).collect())
     };
+    in_virtual_time(workload.seed, simulate)
+}
+
+/// Runs `future` on a paused runtime, in a way that repeats exactly.
+pub(crate) fn in_virtual_time<T: Send>(seed: u64, future: impl Future<Output = T> + Send) -> T {
+    let seeded = async {
+        // The layers draw from the thread's random numbers.
+        fastrand::seed(seed);
+        future.await
+    };
     let mut runtime = tokio::runtime::Builder::new_current_thread();
     let runtime = runtime.enable_time().start_paused(true);
     // The layer keeps some state for each thread, which must not pass from one run to the next.
-    std::thread::scope(|scope| scope.spawn(|| runtime.build().unwrap().block_on(simulate)).join().unwrap())
+    std::thread::scope(|scope| scope.spawn(|| runtime.build().unwrap().block_on(seeded)).join().unwrap())
 }
 
 /// What axum's router would add to a request for each route. Routing each one would take longer

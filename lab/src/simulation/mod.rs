@@ -16,5 +16,6 @@ mod timed;
 mod visit;
 mod world;
 
+pub(crate) use engine::in_virtual_time;
 pub use engine::run;
 pub use front::Front;

@@ -16,7 +16,9 @@ mod server;
 pub use client::{drive, drive_with};
 pub use cost::Cost;
 pub use machine::pin_client;
+pub(crate) use machine::{allow_sockets, reserve_files};
 pub use playable::check;
+pub(crate) use server::{Pool, burn};
 pub use server::{Server, Setup, serve_if_child};
 
 use crate::{score::Outcome, workload::Workload};

@@ -5,7 +5,7 @@ use std::{hint::black_box, time::Duration};
 use cpu_time::ThreadTime;
 
 /// Spins on this thread's CPU clock, so that time spent preempted or frozen gets no work done.
-pub(super) fn burn(time: Duration) {
+pub(crate) fn burn(time: Duration) {
     let start = ThreadTime::now();
     while start.elapsed() < time {
         // Reading that clock is a system call: keep most of the time out of the kernel.

@@ -10,5 +10,7 @@ mod setup;
 mod work;
 
 pub use child::serve_if_child;
+pub(crate) use cpu::burn;
+pub(crate) use pool::Pool;
 pub use process::Server;
 pub use setup::Setup;

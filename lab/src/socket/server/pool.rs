@@ -12,7 +12,7 @@ use tokio::{
 };
 
 /// A connection pool whose capacity is exactly its slots over the mean hold.
-pub(super) struct Pool {
+pub(crate) struct Pool {
     slots: Arc<Semaphore>,
     /// tokio's timers fire about a millisecond late. Each hold is cut by what earlier ones overran.
     overrun: Mutex<Duration>,

@@ -1,0 +1,55 @@
+//! Far more calls than the bottom can serve.
+
+use super::{CALM, Case, FLOOD, Figure, received_over_capacity, surge, warmed_up};
+use crate::services::{Run, Scenario, Size};
+use crate::workload::Kind;
+use tower_shed::Priority;
+
+const SECONDS: f64 = 6.0;
+const CRITICAL_LOAD: f64 = 0.4;
+const OPTIONAL_FLOOD: f64 = 4.0;
+const CPU_COST: f64 = 0.0003;
+
+pub const CRITICAL: Case = Case {
+    name: "critical",
+    about: "critical requests go through A, B and C, while optional ones come at 4 times C's capacity",
+    scenario: |size| {
+        let tiers = |optional| {
+            let critical = size.load(CRITICAL_LOAD).tier(Priority::Critical);
+            [critical, size.load(optional).route(1).tier(Priority::Optional)]
+        };
+        let calm = warmed_up(size, [size.pool()], tiers(CALM - CRITICAL_LOAD));
+        Scenario::behind(2, calm.scored_phase(SECONDS * size.stretch, tiers(OPTIONAL_FLOOD)))
+    },
+    figures: |_, run, _| {
+        let scored = run.tasks.scored();
+        Ok(vec![
+            Figure::percent("critical served", scored.route(0).served()).at_least(99.9),
+            Figure::percent("optional served", scored.route(1).served()),
+            goodput(run),
+            received_over_capacity(run),
+        ])
+    },
+};
+
+pub const POOL: Case = Case {
+    name: "flood",
+    about: "A calls B at 10 times the capacity of B's pool",
+    scenario: |size| Scenario::direct(surge(size, FLOOD, SECONDS)),
+    figures: |_, run, _| Ok(vec![received_over_capacity(run).at_most(2.0), goodput(run)]),
+};
+
+pub const CPU: Case = Case {
+    name: "flood-cpu",
+    about: "the same, where B computes for 0.3 ms, alone on its core (sockets only)",
+    scenario: |size| {
+        let mut workload = surge(Size { slots: 1, cost: CPU_COST, ..size }, FLOOD, SECONDS);
+        workload.resources[0].kind = Kind::Runtime;
+        Scenario::direct(workload)
+    },
+    figures: |_, run, _| Ok(vec![received_over_capacity(run).at_most(2.0), goodput(run).at_least(85.0)]),
+};
+
+fn goodput(run: &Run) -> Figure {
+    Figure::percent("goodput", run.tasks.goodput())
+}

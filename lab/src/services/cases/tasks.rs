@@ -1,0 +1,65 @@
+//! Tasks of several calls, beside single calls.
+
+use super::{CALM, Case, Figure, received_over_capacity, warmed_up};
+use crate::services::scenario::Calls::{self, AtOnce, InSeries};
+use crate::services::{Run, Scenario, Size};
+use crate::workload::Stream;
+
+/// Each kind has a route, and as many tasks as any other.
+const KINDS: [Calls; 9] = [
+    Calls::ONE,
+    InSeries(2),
+    InSeries(4),
+    InSeries(7),
+    InSeries(10),
+    AtOnce(2),
+    AtOnce(4),
+    AtOnce(7),
+    AtOnce(10),
+];
+const LOAD: f64 = 2.0;
+const SECONDS: f64 = 20.0;
+/// How long users wait, beyond the mean work of the longest task.
+const PATIENCE: f64 = 2.0;
+
+pub const TASKS: Case = Case {
+    name: "tasks",
+    about: "users call A, which makes 1 to 10 calls to B, at twice B's capacity",
+    scenario,
+    figures: |_, run, _| Ok(figures(run)),
+};
+
+fn scenario(size: Size) -> Scenario {
+    let costs = KINDS.map(|calls| f64::from(calls.count()) * size.cost);
+    let patience = PATIENCE + costs.into_iter().fold(0.0, f64::max);
+    let streams = |load: f64| {
+        let rate = load * size.slots as f64 / costs.iter().sum::<f64>();
+        let stream = move |(route, cost)| Stream::new(rate, cost).route(route).patience(patience);
+        costs.into_iter().enumerate().map(stream)
+    };
+    let mut workload =
+        warmed_up(size, [size.pool()], streams(CALM)).scored_phase(SECONDS * size.stretch, streams(LOAD));
+    workload.on_time = patience;
+    Scenario { calls: KINDS.into(), ..Scenario::behind(1, workload) }
+}
+
+fn figures(run: &Run) -> Vec<Figure> {
+    let scored = run.tasks.scored();
+    let single = scored.route(0).served();
+    let kinds = KINDS.iter().enumerate().skip(1).map(|(route, calls)| {
+        let name = match calls {
+            InSeries(count) => format!("{count} in series, over single calls"),
+            AtOnce(count) => format!("{count} at once, over single calls"),
+        };
+        Figure::percent(&name, scored.route(route).served() / single).at_least(80.0)
+    });
+    let whole = [
+        Figure::percent("B's work for tasks that finished", run.useful_work()).at_least(90.0),
+        Figure::percent("single calls served", single),
+        Figure::percent("goodput", run.tasks.goodput()),
+        Figure::percent("tasks refused by A itself", scored.refused()),
+        Figure::percent("tasks timed out", scored.timed_out()),
+        received_over_capacity(run),
+    ];
+    kinds.chain(whole).collect()
+}

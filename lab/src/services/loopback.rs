@@ -1,0 +1,74 @@
+//! Plays a scenario on loopback, with hyper-util's HTTP/1 client and a process for each service.
+//!
+//! The services share the first core, and the driver has the last.
+
+use super::caller::Transport;
+use super::scenario::{Layers, Retries, Scenario, Script};
+use super::{Case, Run, Size, driver::drive, service};
+use crate::socket::{self, Server, Setup};
+use axum::{Router, body::Body};
+use hyper_util::client::legacy::{Client, connect::HttpConnector};
+use hyper_util::rt::TokioExecutor;
+use std::{io, sync::Arc, thread};
+use tokio::runtime::Builder;
+use tower::{BoxError, ServiceExt};
+
+/// The most tasks under way, each of which takes a socket.
+const MOST_OPEN: usize = 2048;
+/// Stands for the address of a service that has not started yet.
+const NO_ADDRESS: &str = "unstarted.invalid";
+
+/// The scenario must be a [`Case`]'s at [`Size::SOCKETS`], since each process makes it again from its
+/// name. Only its retries may differ. `main` must begin with [`serve_if_child`].
+pub fn on_sockets(scenario: &Scenario, layers: Layers) -> io::Result<Run> {
+    let (mut servers, mut addresses) = (Vec::new(), vec![NO_ADDRESS.to_owned(); scenario.services()]);
+    for service in (0..scenario.services()).rev() {
+        let mut setup = Setup::new(&scenario.workload, &role(scenario, layers, service));
+        setup.backend = addresses.join(" ");
+        let server = Server::start(&setup)?;
+        addresses[service] = server.address().to_string();
+        servers.push(server);
+    }
+    let play = || {
+        socket::pin_client();
+        let most_open = socket::allow_sockets().min(MOST_OPEN);
+        socket::reserve_files(most_open);
+        let (script, runtime) =
+            (Script::new(scenario, layers), Builder::new_current_thread().enable_all().build()?);
+        runtime.block_on(drive(script.into(), client(), &addresses, most_open as u32))
+    };
+    thread::scope(|scope| scope.spawn(play).join().expect("the driver does not panic"))
+}
+
+/// In a process started by [`on_sockets`], serves and never returns. In any other, does nothing.
+pub fn serve_if_child() {
+    socket::serve_if_child(|setup, _| router(setup).expect("the parent names a role"));
+}
+
+fn role(scenario: &Scenario, layers: Layers, service: usize) -> String {
+    let (workload, retries) = (&scenario.workload, scenario.retries != Retries::NONE);
+    format!("{} {} {retries} {} {service}", workload.name, workload.seed, layers.name())
+}
+
+fn router(setup: &Setup) -> Option<Router> {
+    let [name, seed, retries, layers, service] = setup.shedder.split(' ').collect::<Vec<_>>()[..] else {
+        return None;
+    };
+    let scenario = Case::named(name)?.scenario(Size::SOCKETS, seed.parse().ok()?);
+    let scenario = if retries.parse().ok()? { scenario } else { scenario.without_retries() };
+    let layers = Layers::ALL.into_iter().find(|it| it.name() == layers)?;
+    let addresses: Vec<_> = setup.backend.split(' ').map(String::from).collect();
+    Some(service::router(
+        &Arc::new(Script::new(&scenario, layers)),
+        service.parse().ok()?,
+        client(),
+        &addresses,
+    ))
+}
+
+fn client() -> Transport {
+    let mut connector = HttpConnector::new();
+    connector.set_nodelay(true);
+    let client = Client::builder(TokioExecutor::new()).build(connector);
+    Transport::new(client.map_response(|response| response.map(Body::new)).map_err(BoxError::from))
+}
