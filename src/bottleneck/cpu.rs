@@ -1,5 +1,5 @@
 use super::{Overloaded, queue};
-use crate::limit::threads::Threads;
+use crate::limit::threads::{Job, Threads};
 use crate::middleware::current;
 use crate::observe::Named;
 use crate::types::Reason;
@@ -62,23 +62,36 @@ impl CpuBottleneck {
         job: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, Overloaded> {
         let Shared { threads, named } = &*self.0;
-        let mut permit = threads.limiter.try_acquire();
-        if permit.is_none()
+        let mut core = threads.try_enter();
+        if core.is_none()
             && let Some(class) = current::class()
         {
-            permit = queue(named, threads.enter(class)).await?;
+            core = queue(named, threads.enter(class)).await?;
         }
         named.served();
         let shared = self.0.clone();
         let job = tokio::task::spawn_blocking(move || {
-            let (_permit, began) = (permit, Instant::now());
-            let result = job();
-            shared.threads.learn(began.elapsed().as_secs_f64());
-            result
+            let _running = Running { shared, core, began: Instant::now() };
+            job()
         });
         job.await.map_err(|error| match error.try_into_panic() {
             Ok(panic) => std::panic::resume_unwind(panic),
             Err(_) => Overloaded::at(named, Reason::Draining),
         })
+    }
+}
+
+/// Reports a job's end, even by a panic.
+struct Running {
+    shared: Arc<Shared>,
+    core: Option<Job>,
+    began: Instant,
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if let Some(core) = self.core.take() {
+            self.shared.threads.end(core, self.began.elapsed().as_secs_f64());
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 mod cpu;
 mod overloaded;
+mod releases;
 mod timed;
 mod wait;
 

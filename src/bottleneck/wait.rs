@@ -1,6 +1,7 @@
+use super::releases::watched;
 use super::{Overloaded, queue};
 use crate::limit::waits::{Pending, Waits};
-use crate::middleware::current;
+use crate::middleware::{Source, current};
 use crate::observe::Named;
 use crate::types::Reason;
 use crate::types::setting::{not_zero, or_panic};
@@ -35,8 +36,10 @@ use tokio::time::timeout;
 /// ```
 ///
 /// The tier, deadline, caller and `max_wait` come from the layers around the handler. Probes are not held
-/// back, and nor is a request whose layers are all off or only observing. Work outside a request, as in a
-/// spawned task, counts as important.
+/// back, and nor is a request whose layers are all off or only observing. Work outside a request counts as
+/// important, so [`carry`](crate::carry) the request into a task that it spawns.
+///
+/// A request that has had its turn passes the queue on its next 16 waits, so work that has begun is finished.
 ///
 /// Clones share the queue. Make one for each pool or lock, and make it before serving.
 #[derive(Clone, Debug)]
@@ -49,6 +52,7 @@ pub struct Bottleneck {
 struct Shared {
     waits: Waits,
     named: Arc<Named>,
+    source: Arc<Source>,
 }
 
 impl Bottleneck {
@@ -57,7 +61,7 @@ impl Bottleneck {
         current::want();
         let waits = Waits::default();
         let named = Named::of(name, waits.limiter.clone());
-        Self { shared: Arc::new(Shared { waits, named }), max_wait: None }
+        Self { shared: Arc::new(Shared { waits, named, source: Arc::default() }), max_wait: None }
     }
 
     /// Gives up on any wait through the value that this returns after so long, even on one that is
@@ -94,14 +98,17 @@ impl Shared {
         if pending.is_none()
             && let Some(class) = current::class()
         {
-            pending = Box::pin(queue(&self.named, self.waits.enter(class))).await?;
+            pending = match current::tab(|tab| tab.passes(&self.source)) {
+                Some(true) => Some(self.waits.pass()),
+                _ => Box::pin(queue(&self.named, self.waits.enter(class))).await?,
+            };
         }
         let bill = pending.as_mut().and_then(|pending| pending.permit.take_bill());
         self.excuse_if_slow();
-        let output = future.await;
+        let output = if bill.is_some() { watched(&self.source, future).await } else { future.await };
         pending.into_iter().for_each(Pending::served);
         self.excuse_if_slow();
-        bill.into_iter().for_each(current::owe);
+        current::tab(|tab| tab.acquire(&self.source, bill));
         self.named.served();
         Ok(output)
     }

@@ -57,6 +57,8 @@ pub(crate) struct Control {
     started_at: f64,
     answered_at: f64,
     behind_at: f64,
+    /// The time that has last been passed in.
+    now: f64,
 }
 
 impl Control {
@@ -75,6 +77,7 @@ impl Control {
             started_at: now,
             answered_at: now,
             behind_at: now,
+            now,
         }
     }
 
@@ -104,7 +107,7 @@ impl Control {
     pub(crate) fn trial_until(&self) -> Option<f64> {
         let searching =
             (!self.knee.is_confirmed).then_some(self.answered_at + LOOK_EVERY + SILENCE * self.latency);
-        self.trial().map(|trial| trial.until).or(searching)
+        self.trial().map(|trial| trial.until(self.now)).or(searching)
     }
 
     pub(crate) fn routes(&self) -> impl ExactSizeIterator<Item = RouteId> {
@@ -187,7 +190,8 @@ impl Control {
     /// A request is let in, whose caller's have taken this `own_time`. Gives nothing if its route is not covered.
     pub(crate) fn start(&mut self, now: f64, route: RouteId, own_time: Option<f64>) -> Option<Lease> {
         let route = self.member(route, own_time)?;
-        let latency = self.latency_of(route).max(self.trial().map_or(0.0, |trial| trial.until - self.began));
+        let latency =
+            self.latency_of(route).max(self.trial().map_or(0.0, |trial| trial.until(now) - self.began));
         (self.serial, self.started_at) = (self.serial + 1, now);
         let lease = Lease { ends: ticks(now + SILENCE * latency), serial: self.serial };
         self.running.insert(lease, (route, now));
@@ -246,6 +250,7 @@ impl Control {
 
     /// Lets time pass.
     pub(crate) fn advance(&mut self, now: f64, Front { is_empty, is_behind, wait }: Front) {
+        self.now = now;
         let look_every =
             self.routes.values().next().map_or(0.0, |it| 2.0 * overdue_after(it.base)).max(LOOK_EVERY);
         let mut must_look = self.trial().is_some_and(Trial::is_losing)

@@ -27,6 +27,8 @@ use super::{PATIENCE, TINY};
 pub(crate) const SHORT: f64 = 0.01;
 const HEADROOM: f64 = 3.0;
 const LEAST_EXTRA: f64 = 2.0;
+/// The depth until the first long wait has ended. That one gives the first base.
+const FIRST_DEPTH: f64 = 4.0;
 const CUT: f64 = 2.0 * HEADROOM;
 /// The factor by which a deep stretch must raise the rate to be the better.
 const GAIN: f64 = 1.25;
@@ -120,6 +122,7 @@ impl Depth {
             since: f64::NEG_INFINITY,
             latest: (f64::NEG_INFINITY, 0.0),
             stall: Stall::new(now),
+            deepest: CUT * FIRST_DEPTH,
             ..Self::default()
         }
     }
@@ -134,21 +137,24 @@ impl Depth {
         if self.is_deep { deep } else { least.max(self.deepest / CUT) }.floor()
     }
 
-    /// Call this first. So many are `pending`, the oldest of which began no earlier than `head`.
-    pub(crate) fn advance(&mut self, now: f64, pending: usize, head: f64, front: Front) {
+    /// Call this first. The oldest pending wait began no earlier than `head`.
+    pub(crate) fn advance(&mut self, now: f64, head: f64, front: Front) {
         if head - self.stall.progress_at > PATIENCE.max(SILENCE * self.base()) {
             *self = Self::new(now);
         }
-        self.stall.progress_at = self.stall.progress_at.max(head);
-        if !front.is_empty {
-            let gap = if self.steady.depth > 0.0 { self.steady.rate().recip() } else { SHORT };
-            self.stall.endure(now, gap.max(SHORT), pending);
-        } else if !front.is_behind {
+        self.stall.note_progress(head);
+        if front.is_empty && !front.is_behind {
             self.doubt();
             if self.is_deep {
                 self.stretch = Sums::default();
             }
         }
+    }
+
+    /// Others are held back while so many are `pending`. Gives the time until it would let one look.
+    pub(crate) fn endure(&mut self, now: f64, pending: usize) -> f64 {
+        let gap = if self.steady.depth > 0.0 { self.steady.rate().recip() } else { 0.0 };
+        self.stall.endure(now, gap, pending)
     }
 
     fn doubt(&mut self) {
@@ -213,6 +219,9 @@ impl Depth {
     }
 
     fn length(&self) -> f64 {
+        if self.last.waits == 0.0 {
+            return 1.0;
+        }
         let (length, wins) = match self.is_deep {
             true => (DEEP_LENGTH, self.wins),
             false => (1.0, (-self.wins).max((self.varied > 0).into())),

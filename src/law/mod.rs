@@ -77,13 +77,24 @@ pub(crate) struct Profile {
     /// When the first of its overdue requests arrived, and the last that was answered promptly.
     onset: f64,
     prompt_at: f64,
+    /// Its requests are streams, which may be long only because they are idle.
+    may_idle: bool,
 }
 
 impl Profile {
     /// For a route that has never answered.
     fn unknown(now: f64, base: f64) -> Self {
         let prompt_at = f64::NEG_INFINITY;
-        Self { base, variance: 0.0, samples: 0.0, rate: 0.0, delay: 0.0, onset: now, prompt_at }
+        Self {
+            base,
+            variance: 0.0,
+            samples: 0.0,
+            rate: 0.0,
+            delay: 0.0,
+            onset: now,
+            prompt_at,
+            may_idle: false,
+        }
     }
 
     /// How many of its requests are usually in flight.
@@ -158,6 +169,8 @@ pub(crate) struct Sample {
     /// How many requests it stands for.
     pub(crate) stride: u32,
     pub(crate) outcome: Outcome,
+    /// How many frames it has given, if it is a stream.
+    pub(crate) frames: u32,
 }
 
 impl Sample {

@@ -18,6 +18,8 @@ const HOLD_SURGE: f64 = 20.0;
 /// Or while more are answered than usual, for this many times as long as the backlog takes at that
 /// rate, up to the default patience. Until it is overtaken, also for this many times its longest latency.
 const HOLD_DRAINS: f64 = 1.5;
+/// Streams are held this long at most, without a surge, callers who leave, or any that has become quicker.
+const HOLD_STREAMS: f64 = 2.5;
 /// The mark comes from the requests that arrived after this share of the backlog.
 const LATER: f64 = 0.7;
 /// It is their typical latency over this, or halfway down to the base if that is more.
@@ -61,7 +63,7 @@ struct Tried {
 #[derive(Debug)]
 pub(crate) struct Trial {
     /// When it ends, unless more is seen.
-    pub(crate) until: f64,
+    until: f64,
     /// How long requests are now seen to queue.
     pub(crate) delay: f64,
     routes: BTreeMap<RouteId, Tried>,
@@ -174,7 +176,7 @@ impl Trial {
         let_in: bool,
         left: f64,
     ) -> Option<Finding> {
-        let Sample { began, latency, stride, outcome } = sample;
+        let Sample { began, latency, stride, outcome, .. } = sample;
         self.routes.get_mut(&route)?.left = left;
         let left = (self.sum(|it| it.left) + self.abandoned) / self.sum(|it| it.backlog).max(1.0);
         let mark = self.mark(self.routes.get(&route)?);
@@ -243,6 +245,17 @@ impl Trial {
         }
     }
 
+    /// When it fails, unless it is extended. Streams can last for minutes, so without a sign of a queue they are
+    /// not held for as long as their latency would allow.
+    pub(crate) fn until(&self, now: f64) -> f64 {
+        let is_surge = || self.usual().is_exceeded_by(self.sum(|it| self.rate_of(it, now)));
+        let may_idle = self.routes.values().all(|tried| tried.profile.may_idle);
+        match may_idle && self.best == 0.0 && self.abandoned == 0.0 && !is_surge() {
+            true => self.until.min(self.began + HOLD_STREAMS),
+            false => self.until,
+        }
+    }
+
     /// Whether callers are leaving, and nothing has yet become quicker.
     pub(crate) fn is_losing(&self) -> bool {
         self.abandoned > 0.0 && self.score <= 0.0
@@ -251,7 +264,7 @@ impl Trial {
     /// What it has found, if that is not a queue.
     pub(crate) fn failure(&self, now: f64) -> Option<Finding> {
         let finding = if self.latency.get().is_some() { Finding::NoQueue } else { Finding::NoAnswer };
-        (now >= self.until || self.score <= -DECIDED).then_some(finding)
+        (now >= self.until(now) || self.score <= -DECIDED).then_some(finding)
     }
 
     /// Whether requests have become quicker, on every route that is a large part of the backlog. Those

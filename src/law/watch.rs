@@ -21,6 +21,8 @@ const RELAPSE: f64 = 2.0;
 const MOST_VARIANCE: f64 = 4.0;
 /// So many streams in a row must end late before any is overdue.
 const LATE_ANSWERS: f64 = 3.0;
+/// One with this many times the usual number of frames is longer, and not slower.
+const LONGER: f64 = 1.6;
 /// A false alarm is forgotten after this many overdue times.
 const FORGIVEN: f64 = 100.0;
 /// Means are taken over this many overdue times, so that a growing queue outruns them, and over at
@@ -73,6 +75,8 @@ pub(crate) struct Watch {
     /// Its requests may be idle streams, and how many have been answered late since a prompt one.
     may_idle: bool,
     late_answers: f64,
+    /// The usual number of frames.
+    frames: Mean,
     /// When the route last came out from under a limit.
     pub(crate) released_at: f64,
 }
@@ -96,6 +100,7 @@ impl Default for Watch {
             distrust: 1.0,
             may_idle: false,
             late_answers: 0.0,
+            frames: Mean::default(),
             released_at: f64::NEG_INFINITY,
         }
     }
@@ -147,7 +152,8 @@ impl Watch {
         if self.expected.get().is_some_and(is_prompt) {
             self.untroubled_at = self.untroubled_at.max(began);
         }
-        self.late_answers += f64::from(u8::from(is_late));
+        let is_longer = self.frames.get().is_some_and(|usual| f64::from(sample.frames) > LONGER * usual);
+        self.late_answers = if is_longer { 0.0 } else { self.late_answers + f64::from(u8::from(is_late)) };
         if self.base.get().is_none_or(is_prompt) {
             self.late_answers = 0.0;
             self.prompt_at = self.prompt_at.max(began);
@@ -164,6 +170,7 @@ impl Watch {
         }
         if !self.is_apart && self.suspicion < ALARM / 2.0 {
             self.base.add(latency, weight(gap));
+            self.frames.add(sample.frames.into(), weight(gap));
             self.log_ratio.add((latency.max(TINY) / self.base.value.max(TINY)).ln(), weight(gap));
             let usual = self.gap.get().map_or(gap, |usual| usual * f64::from(stride));
             self.gap.add(gap / f64::from(stride), weight(usual));
@@ -275,6 +282,7 @@ impl Watch {
             delay: if self.is_slow() { (overdue_after - base).max(0.0) } else { 0.0 },
             onset: self.onset().unwrap_or(now),
             prompt_at: self.prompt_at,
+            may_idle: self.may_idle,
         })
     }
 

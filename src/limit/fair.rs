@@ -10,6 +10,9 @@ use std::collections::{BTreeMap, BTreeSet};
 /// Tags are ordered by so many parts of a slot-second. Where slots are bytes, they soon outgrow 64 bits.
 const TICKS: f64 = 1e9;
 
+/// After this many seconds in which nobody has had to wait, all begin level.
+const FORGIVEN: f64 = 10.0;
+
 #[derive(Debug, Default)]
 struct Share<V> {
     value: V,
@@ -25,6 +28,9 @@ pub(super) struct Fair<K, V> {
     /// Those that have waiters, best first.
     order: BTreeSet<(i128, u64, K)>,
     served: f64,
+    /// The highest tag, and when anyone last joined.
+    highest: f64,
+    joined_at: f64,
 }
 
 impl<K: Copy + Ord, V: Default> Fair<K, V> {
@@ -51,7 +57,10 @@ impl<K: Copy + Ord, V: Default> Fair<K, V> {
     }
 
     /// One more of its requests waits.
-    pub(super) fn join(&mut self, key: K, serial: u64, credit: f64) -> &mut V {
+    pub(super) fn join(&mut self, key: K, serial: u64, credit: f64, now: f64) -> &mut V {
+        if now - std::mem::replace(&mut self.joined_at, now) > FORGIVEN && self.order.is_empty() {
+            self.served = self.highest + credit;
+        }
         let least = self.served - credit;
         self.change(key, |share| {
             share.since = if share.waiting == 0 { serial } else { share.since };
@@ -88,6 +97,7 @@ impl<K: Copy + Ord, V: Default> Fair<K, V> {
             |share: &Share<V>| (share.waiting > 0).then_some(((share.tag * TICKS) as i128, share.since, key));
         let before = place(share);
         change(share);
+        self.highest = self.highest.max(share.tag);
         if before != place(share) {
             before.map(|before| self.order.remove(&before));
             self.order.extend(place(share));

@@ -1,11 +1,19 @@
 use super::class::rank;
 use super::slots::Slots;
 use super::{Acquire, Class, Permit, Queue, Rules};
+use crate::law::stall::LOOK_EVERY;
 use crate::types::setting::{at_least_one, or_panic, share};
 use crate::types::{Decision, Priority, Reason, Snapshot};
 use crate::util::{Stripes, clock};
 use std::future::poll_fn;
+use std::pin::pin;
+use std::task::Poll;
 use std::time::Duration;
+use tokio::time::timeout;
+
+/// So many waiters each keep a timer for the next look, of at least so many seconds.
+const FEW_WAITERS: usize = 4;
+const LEAST_PAUSE: f64 = 0.001;
 
 /// A concurrency limit without HTTP, for queue consumers, WebSockets and the like.
 ///
@@ -86,6 +94,12 @@ impl Limiter {
         self.0.try_take_beyond(extra).then(|| Permit::taken(self.0.local(), 1))
     }
 
+    /// A permit, whatever the limit and whoever waits.
+    pub(super) fn acquire_at_once(&self) -> Permit {
+        self.0.take_anyway(1);
+        Permit::taken(self.0.local(), 1)
+    }
+
     pub(crate) fn is_too_large(&self, tier: Priority, size: usize) -> bool {
         self.0.is_too_large(&self.1, rank(tier), size)
     }
@@ -131,6 +145,26 @@ impl Limiter {
                 Decision::Wait => poll_fn(|cx| acquire.poll_wait(cx)).await,
                 Decision::Refuse(reason) => return Err(reason),
             }
+        }
+    }
+
+    /// As `acquire_as`, and calls `look` as it joins the queue and again after the seconds that this gives. If nothing
+    /// arrives and nothing ends, only a waiter can make time pass for a law.
+    pub(super) async fn acquire_looking(
+        &self,
+        class: Class,
+        look: impl Fn() -> f64,
+    ) -> Result<Permit, Reason> {
+        let mut acquire = pin!(self.acquire_as(class));
+        let mut result = poll_fn(|cx| Poll::Ready(acquire.as_mut().poll(cx))).await;
+        loop {
+            if let Poll::Ready(result) = result {
+                return result;
+            }
+            // In a long queue, arrivals make it pass.
+            let next = look().max(if self.queued().0 > FEW_WAITERS { LOOK_EVERY } else { LEAST_PAUSE });
+            result =
+                timeout(clock::duration(next), acquire.as_mut()).await.map_or(Poll::Pending, Poll::Ready);
         }
     }
 

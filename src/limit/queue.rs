@@ -239,7 +239,7 @@ impl Waiters {
         }
         self.streams += usize::from(waiter.is_stream);
         let key = self.line.push(flow.rank, waiter);
-        self.shares.push(flow, self.serial, key, CREDIT * self.backlog.capacity);
+        self.shares.push(flow, self.serial, key, CREDIT * self.backlog.capacity, now);
         class.cohort.map(|cohort| self.shares.flow(flow).cohorts.insert((cohort, Reverse(self.serial)), key));
         let is_wanted = class.cost.is_none() || class.caller.is_told_apart() || rules.is_named;
         Some((key, Charge { flow, route, slots, guess: cost, is_wanted }))

@@ -98,11 +98,11 @@ impl Shares {
         }
     }
 
-    pub(super) fn push(&mut self, id: FlowId, serial: u64, key: usize, credit: f64) {
+    pub(super) fn push(&mut self, id: FlowId, serial: u64, key: usize, credit: f64, now: f64) {
         let Tier { callers, lengths, .. } = &mut self.0[id.rank];
-        let account = callers.join(id.caller.id, serial, credit);
+        let account = callers.join(id.caller.id, serial, credit, now);
         account.change_line(id.caller, lengths, |line| line.insert(serial, key));
-        account.routes.join(id.route, serial, credit).line.insert(serial, key);
+        account.routes.join(id.route, serial, credit, now).line.insert(serial, key);
     }
 
     /// Takes a waiter out. If it is served, its route is charged its cost, and its caller the guess.

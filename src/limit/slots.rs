@@ -125,6 +125,10 @@ impl Slots {
         self.take_if(1, |word| word < (self.limit.load(Relaxed) + extra as u64).min(WAITING))
     }
 
+    pub(super) fn take_anyway(&self, size: usize) {
+        self.word.0.fetch_add(size as u64, AcqRel);
+    }
+
     fn take_if_below(&self, rules: &Rules, rank: usize, size: usize, mask: u64) -> bool {
         let cap = rules.cap(self.limit.load(Relaxed), rank);
         self.take_if(size, |word| rules.needs(size) <= cap.saturating_sub(word & mask))
@@ -233,7 +237,7 @@ impl Slots {
 
     /// Gives a waiter its slot, whether or not one is free.
     fn admit(&self, waiters: &mut Waiters, key: usize) {
-        self.word.0.fetch_add(waiters.settle(key, Ok(())) as u64, AcqRel);
+        self.take_anyway(waiters.settle(key, Ok(())));
     }
 
     fn expel(&self, waiters: &mut Waiters, key: usize, reason: Reason) {

@@ -3,13 +3,11 @@
 //! A slot is one pending wait. While waits are short, nothing is locked and nothing is learnt.
 
 use super::slots::{Steering, Woken};
-use super::{Acquire, Class, Limiter, Permit};
+use super::{Class, Limiter, Permit};
 use crate::law::Mean;
 use crate::law::depth::{Depth, SHORT, Wait};
-use crate::law::stall::LOOK_EVERY;
-use crate::types::{Decision, Reason};
+use crate::types::Reason;
 use crate::util::{AtomicF64, clock, lock};
-use std::future::poll_fn;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -78,23 +76,16 @@ impl Waits {
         Some(self.begin(now, permit, false))
     }
 
+    /// Lets a wait begin at once, whoever is held back.
+    pub(crate) fn pass(&self) -> Pending<'_> {
+        self.begin(clock::now(), self.limiter.acquire_at_once(), false)
+    }
+
     /// Lets a wait begin in its turn.
     pub(crate) async fn enter(&self, class: Class) -> Result<Pending<'_>, Reason> {
         let cost = self.limiter.expected(&class).unwrap_or(self.typical.get());
-        let mut acquire = Acquire::default();
-        loop {
-            self.update(|_, _| ());
-            match acquire.advance(&self.limiter, (class.tier, 1), || Class { cost: Some(cost), ..class }) {
-                Decision::Admit => break,
-                Decision::Refuse(reason) => return Err(reason),
-                Decision::Wait => {
-                    // If nothing arrives and nothing ends, only a waiter can make time pass for the law.
-                    let turn = poll_fn(|cx| acquire.poll_wait(cx));
-                    let _ = tokio::time::timeout(clock::duration(LOOK_EVERY), turn).await;
-                }
-            }
-        }
-        let permit = acquire.take().ok_or(Reason::ConcurrencyLimit)?;
+        let look = || self.update(|depth, now| depth.endure(now, self.limiter.in_flight()));
+        let permit = self.limiter.acquire_looking(Class { cost: Some(cost), ..class }, look).await?;
         lock(&self.state).cost.add(cost, 1.0 / COSTS);
         Ok(self.begin(clock::now(), permit, true))
     }
@@ -109,14 +100,13 @@ impl Waits {
     }
 
     /// Lets time pass for the law, makes a change, and carries out what it has decided.
-    fn update(&self, change: impl FnOnce(&mut Depth, f64)) {
+    fn update<T>(&self, change: impl FnOnce(&mut Depth, f64) -> T) -> T {
         // Declared first, so that it is dropped after the lock.
         let mut woken = Woken::default();
         let State { depth, cost, steering } = &mut *lock(&self.state);
         let (now, front) = (clock::now(), self.limiter.0.front());
-        let pending = self.limiter.in_flight();
-        depth.advance(now, pending, if pending == 0 { now } else { self.head.get() }, front);
-        change(depth, now);
+        depth.advance(now, if self.limiter.in_flight() == 0 { now } else { self.head.get() }, front);
+        let result = change(depth, now);
         let cost = cost.get().unwrap_or(SHORT);
         self.typical.set(cost);
         let new = Steering {
@@ -127,6 +117,7 @@ impl Waits {
         if steering.replace(new) != Some(new) {
             woken.add(self.limiter.0.steer(new));
         }
+        result
     }
 }
 

@@ -49,6 +49,7 @@ impl Rest {
             work.after_pending(|| held.observer()?.adaptive.get().cloned());
             return Poll::Pending;
         };
+        current.settle();
         let is_last = is_last(&frame, &*body);
         work.after_frame(|| is_last.then(|| outcome(&frame)));
         if is_last {

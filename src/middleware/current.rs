@@ -3,11 +3,12 @@
 //! A layer lends its record of a request to the thread for each piece of the inner service's work. The
 //! records of nested layers form a chain. Nothing is recorded until some part of the process asks.
 
+use super::tab::Tab;
 use crate::http::Deadline;
-use crate::limit::{Bill, Class};
+use crate::limit::Class;
 use crate::observe::Observer;
 use crate::types::{Cohort, Priority};
-use crate::util::{Local, clock};
+use crate::util::Local;
 use std::cell::{Cell, RefCell};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -32,8 +33,7 @@ struct Record {
     notes: Notes,
     /// It has been counted as overloaded.
     is_counted: bool,
-    /// For what it has had from a bottleneck since this time.
-    bill: Option<(Bill, f64)>,
+    tab: Tab,
     outer: Option<Box<Record>>,
 }
 
@@ -84,7 +84,7 @@ impl Current {
             is_enforcing: false,
             is_counted: false,
             notes: Notes::default(),
-            bill: None,
+            tab: Tab::default(),
             outer: None,
         };
         let record = match SPARE.try_with(|spare| spare.borrow_mut().pop()).ok().flatten() {
@@ -142,18 +142,11 @@ impl Current {
     /// It no longer holds anything from a bottleneck, as far as can be known.
     #[inline]
     pub(super) fn settle(&mut self) {
-        self.record.iter_mut().for_each(|record| record.settle());
+        self.record.iter_mut().for_each(|record| record.tab.settle());
     }
 }
 
 impl Record {
-    #[inline]
-    fn settle(&mut self) {
-        if let Some((bill, since)) = self.bill.take() {
-            bill.pay(clock::now() - since);
-        }
-    }
-
     fn chain(&self) -> impl Iterator<Item = &Self> {
         std::iter::successors(Some(self), |record| record.outer.as_deref())
     }
@@ -174,7 +167,7 @@ impl Drop for Current {
     fn drop(&mut self) {
         #[inline(never)]
         fn recycle(mut record: Box<Record>) {
-            record.settle();
+            record.tab.settle();
             let _ = SPARE.try_with(|spare| {
                 let spare = &mut *spare.borrow_mut();
                 spare.extend((spare.len() < SPARES).then_some(record));
@@ -253,11 +246,7 @@ pub(crate) fn note(change: fn(&mut Notes)) {
     });
 }
 
-/// The current request has something from a bottleneck. It is taken to hold that until its next bill, or
-/// its response's head or end. Without a request the queue's guess stands.
-pub(crate) fn owe(bill: Bill) {
-    with(|record| {
-        record.settle();
-        record.bill = Some((bill, clock::now()));
-    });
+/// Gives nothing outside a request.
+pub(crate) fn tab<T>(change: impl FnOnce(&mut Tab) -> T) -> Option<T> {
+    with(|record| change(&mut record.tab))
 }

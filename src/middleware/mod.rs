@@ -13,6 +13,7 @@ mod layer;
 pub(crate) mod order;
 mod parked;
 mod service;
+mod tab;
 mod work;
 
 pub use arrival::Arrival;
@@ -24,3 +25,4 @@ pub use future::ResponseFuture;
 pub use gate::{Ending, Gate, Hold};
 pub use layer::GateLayer;
 pub use service::Shed;
+pub(crate) use tab::Source;

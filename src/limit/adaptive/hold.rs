@@ -2,7 +2,7 @@
 
 use super::Shared;
 use super::route::Route;
-use super::stay::Stay;
+use super::stay::{Progress, Stay};
 use crate::law::{Outcome, RouteId};
 use crate::limit::{Acquire, Candidate, WaitChange};
 use crate::types::Decision;
@@ -75,8 +75,10 @@ impl AdaptiveHold {
     #[inline(always)]
     pub(crate) fn end(&mut self, outcome: impl FnOnce() -> Outcome) {
         if let Some(shared) = self.shared.take() {
-            self.head.end(&shared, 0.0, outcome);
-            self.body.iter_mut().for_each(|body| body.end(&shared, 0.0, || Outcome::Withdrawn));
+            self.head.end(&shared, Progress::default(), outcome);
+            self.body
+                .iter_mut()
+                .for_each(|body| body.end(&shared, Progress::default(), || Outcome::Withdrawn));
         }
     }
 

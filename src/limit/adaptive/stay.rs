@@ -21,6 +21,13 @@ pub(crate) struct Stay {
     is_observed: bool,
 }
 
+/// What a stream has given its reader, and the seconds that the reader has taken, which are no latency.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Progress {
+    pub(super) frames: u32,
+    pub(super) reading: f64,
+}
+
 /// What a request has more if its route is under a limit.
 #[derive(Debug)]
 struct Limited {
@@ -113,23 +120,28 @@ impl Stay {
         }
     }
 
-    /// It is over, and the seconds that are `excused` are no part of its latency. Only timed requests
-    /// need their outcome worked out.
+    /// It is over. Only timed requests need their outcome worked out.
     #[inline(always)]
-    pub(super) fn end(&mut self, shared: &Shared, excused: f64, outcome: impl FnOnce() -> Outcome) {
+    pub(super) fn end(&mut self, shared: &Shared, progress: Progress, outcome: impl FnOnce() -> Outcome) {
         if let Some(route) = self.route.take().and_then(|route| shared.routes.get(route.into())) {
             route.depart();
             if self.stride > 0 {
-                self.report(shared, route, excused, outcome());
+                self.report(shared, route, progress, outcome());
             }
         }
     }
 
     #[inline(never)]
-    fn report(&mut self, shared: &Shared, route: &Route, excused: f64, outcome: Outcome) {
+    fn report(&mut self, shared: &Shared, route: &Route, progress: Progress, outcome: Outcome) {
         let now = clock::now();
-        let latency = now - self.began - excused;
-        let sample = Sample { began: self.began, latency, stride: self.stride.into(), outcome };
+        let latency = now - self.began - progress.reading;
+        let sample = Sample {
+            began: self.began,
+            latency,
+            stride: self.stride.into(),
+            outcome,
+            frames: progress.frames,
+        };
         if self.is_observed {
             lock(&route.shortfall).end(sample);
         }

@@ -5,7 +5,7 @@
 //! waits for its reader is not its latency.
 
 use super::Adaptive;
-use super::stay::Stay;
+use super::stay::{Progress, Stay};
 use crate::law::{Outcome, RouteId};
 use crate::util::{AtomicF64, clock};
 use std::sync::Arc;
@@ -20,9 +20,9 @@ pub(crate) struct Stream {
     stay: Stay,
     /// It has had to wait for something, so it is a stream indeed.
     has_waited: bool,
-    /// When it last gave its reader something, and how long the reader has taken in all.
+    /// When it last gave its reader something.
     gave_at: Option<f64>,
-    reading: f64,
+    progress: Progress,
     /// If it has a slot: when its reader will count as slow, for the limit to see.
     slow_at: Option<Arc<AtomicF64>>,
 }
@@ -47,7 +47,7 @@ impl Stream {
             stay,
             has_waited: false,
             gave_at: None,
-            reading: 0.0,
+            progress: Progress::default(),
             slow_at,
         };
         stream.pause(true);
@@ -56,7 +56,7 @@ impl Stream {
 
     /// `reading = max(own time, SLOW_READER)`, if the reader that has had a frame since then does not come back.
     fn reader_is_slow_at(&self, gave_at: f64) -> f64 {
-        gave_at - self.reading + SLOW_READER.max(gave_at - self.stay.began - self.reading)
+        gave_at - self.progress.reading + SLOW_READER.max(gave_at - self.stay.began - self.progress.reading)
     }
 
     fn show(&self, slow_at: f64) {
@@ -70,12 +70,13 @@ impl Stream {
         if now > self.reader_is_slow_at(gave_at) {
             self.end(Outcome::Withdrawn);
         }
-        self.reading += now - gave_at;
+        self.progress.reading += now - gave_at;
         self.show(f64::INFINITY);
     }
 
     /// It has given its reader something, or has to wait.
     pub(crate) fn pause(&mut self, has_given: bool) {
+        self.progress.frames = self.progress.frames.saturating_add((has_given && self.has_waited).into());
         self.has_waited |= !has_given;
         self.gave_at = (has_given && self.stay.is_timed()).then(clock::now);
         self.show(self.gave_at.map_or(f64::INFINITY, |gave_at| self.reader_is_slow_at(gave_at)));
@@ -83,7 +84,7 @@ impl Stream {
 
     pub(crate) fn end(&mut self, outcome: Outcome) {
         let outcome = if self.has_waited { outcome } else { Outcome::Withdrawn };
-        self.stay.end(&self.adaptive.0, self.reading, || outcome);
+        self.stay.end(&self.adaptive.0, self.progress, || outcome);
     }
 }
 
