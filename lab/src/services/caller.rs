@@ -1,12 +1,13 @@
 //! The client with which the driver or a relay calls the next service.
 
-use super::scenario::{Layers, Retries, Script};
+use super::scenario::{Calls, Layers, Origin, Retries, Script};
 use crate::score::{Fate, UNNAMED};
 use axum::body::Body;
+use futures_util::future::try_join_all;
 use http::{Request, Response, StatusCode, Uri};
 use http_body_util::BodyExt;
 use std::{sync::Arc, time::Duration};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 use tower::{BoxError, Layer, ServiceExt, util::BoxCloneSyncService};
 use tower_shed::ClientLayer;
 
@@ -36,8 +37,8 @@ impl Caller {
     pub fn user(script: &Arc<Script>, transport: Transport, addresses: &[String]) -> Self {
         let workload = &script.scenario.workload;
         let targets = addresses.iter().enumerate().map(|(service, address)| {
-            // Past the first service all calls look alike, so that only the headers tell them apart.
-            let path = |route| workload.path(if service == 0 { route } else { 0 });
+            // Past the edge all calls look alike, so that only the headers tell them apart.
+            let path = |route| workload.path(if script.scenario.is_edge(service) { route } else { 0 });
             let target = |route| format!("http://{address}{}", path(route)).parse().expect("it is a URI");
             (0..workload.routes()).map(target).collect()
         });
@@ -56,24 +57,44 @@ impl Caller {
         Self { own_retries, ..Self::user(script, transport, addresses) }
     }
 
-    /// Calls the service that comes after so many relays, and returns the fate of the last attempt.
-    pub async fn call(&self, task: usize, passed: usize) -> Fate {
-        let mut fate = self.attempt(task, passed).await;
-        for _ in 0..self.own_retries {
-            if fate != Fate::Served {
-                fate = self.attempt(task, passed).await;
+    /// Makes a task's calls to the service that comes after so many relays.
+    pub async fn perform(&self, task: usize, passed: usize) -> Fate {
+        let script = &self.script;
+        let is_first_service = passed == usize::from(script.origin(task) == Origin::Users);
+        let patience = Duration::from_secs_f64(script.scenario.workload.patience(&script.tasks[task]));
+        let began = Instant::now();
+        let call = async || self.call(task, passed, patience.saturating_sub(began.elapsed())).await;
+        let calls = async {
+            match if is_first_service { script.calls(task) } else { Calls::ONE } {
+                Calls::AtOnce(count) => try_join_all((0..count).map(|_| call())).await.map(drop),
+                Calls::InSeries(count) => {
+                    for _ in 0..count {
+                        call().await?;
+                    }
+                    Ok(())
+                }
             }
-        }
-        fate
+        };
+        calls.await.err().unwrap_or(Fate::Served)
     }
 
-    async fn attempt(&self, task: usize, passed: usize) -> Fate {
+    /// Fails with the fate of the last attempt. Each attempt has the whole of `patience`.
+    async fn call(&self, task: usize, passed: usize, patience: Duration) -> Result<(), Fate> {
+        let mut retries = 0..self.own_retries;
+        loop {
+            match self.attempt(task, passed, patience).await {
+                Fate::Served => return Ok(()),
+                fate => retries.next().ok_or(fate)?,
+            };
+        }
+    }
+
+    async fn attempt(&self, task: usize, passed: usize, patience: Duration) -> Fate {
         let script = &self.script;
-        let patience = Duration::from_secs_f64(script.scenario.workload.patience(&script.tasks[task]));
         let target = &self.targets[script.next(task, passed)][script.stream(task).route];
         let mut request = Request::get(target).header(TASK_HEADER, task);
         // Passing the deadline further on is left to the layers.
-        if passed == 0 {
+        if passed == 0 && script.scenario.sends_deadlines {
             request = request.header("grpc-timeout", format!("{}m", patience.as_millis()));
         }
         let exchange = async {

@@ -18,11 +18,8 @@ pub(super) async fn drive(
     addresses: &[String],
     most_open: u32,
 ) -> io::Result<Run> {
-    let origin = script.scenario.origin;
-    let caller = Arc::new(match origin {
-        Origin::Users => Caller::user(&script, transport.clone(), addresses),
-        Origin::Service => Caller::service(&script, transport.clone(), addresses),
-    });
+    let [user, service] =
+        [Caller::user, Caller::service].map(|new| Arc::new(new(&script, transport.clone(), addresses)));
     let unsent = |&request: &Request| Record { request, lag: 0.0, ended: request.due, fate: Fate::Unsent };
     let records = Arc::new(Mutex::new(script.tasks.iter().map(unsent).collect::<Vec<_>>()));
     let (open, began) = (Arc::new(Semaphore::new(most_open as usize)), Instant::now());
@@ -34,9 +31,11 @@ pub(super) async fn drive(
         }
         tokio::task::consume_budget().await;
         let Ok(place) = open.clone().try_acquire_owned() else { continue };
-        let (caller, records) = (caller.clone(), records.clone());
+        let origin = script.origin(task);
+        let caller = if origin == Origin::Users { user.clone() } else { service.clone() };
+        let records = records.clone();
         let play = async move {
-            let (lag, fate) = (now() - request.due, caller.call(task, 0).await);
+            let (lag, fate) = (now() - request.due, caller.perform(task, 0).await);
             records.lock().unwrap()[task] = Record { request, lag, ended: now(), fate };
             drop(place);
         };

@@ -19,7 +19,7 @@ const MOST_OPEN: usize = 2048;
 const NO_ADDRESS: &str = "unstarted.invalid";
 
 /// The scenario must be a [`Case`]'s at [`Size::SOCKETS`], since each process makes it again from its
-/// name. Only its retries may differ. `main` must begin with [`serve_if_child`].
+/// name. Only its retries and deadlines may differ. `main` must begin with [`serve_if_child`].
 pub fn on_sockets(scenario: &Scenario, layers: Layers) -> io::Result<Run> {
     let (mut servers, mut addresses) = (Vec::new(), vec![NO_ADDRESS.to_owned(); scenario.services()]);
     for service in (0..scenario.services()).rev() {

@@ -32,7 +32,7 @@ pub enum Origin {
     Service,
 }
 
-/// The calls that the first relay makes for one task. They share the task's cost equally.
+/// The calls that the first service makes for one task. They share the task's cost equally.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Calls {
     /// The first failure ends the task.
@@ -73,7 +73,13 @@ pub struct Scenario {
     pub relays: usize,
     /// For each route. One that is not listed makes one call.
     pub calls: Vec<Calls>,
+    /// A route whose tasks another service sends straight to their backend.
+    pub bypass: Option<usize>,
     pub retries: Retries,
+    /// Whether the driver says how long it will wait.
+    pub sends_deadlines: bool,
+    /// A fixed limit on the backends, beyond which they refuse at once.
+    pub limit: Option<usize>,
     /// What a backend answers when it has done the work.
     pub status: StatusCode,
 }
@@ -81,8 +87,17 @@ pub struct Scenario {
 impl Scenario {
     /// A service that calls the backends itself.
     pub fn direct(workload: Workload) -> Self {
-        let (origin, retries) = (Origin::Service, Retries::NONE);
-        Self { workload, origin, relays: 0, calls: Vec::new(), retries, status: StatusCode::OK }
+        Self {
+            workload,
+            origin: Origin::Service,
+            relays: 0,
+            calls: Vec::new(),
+            bypass: None,
+            retries: Retries::NONE,
+            sends_deadlines: true,
+            limit: None,
+            status: StatusCode::OK,
+        }
     }
 
     /// Users who call the first of so many relays.
@@ -94,12 +109,13 @@ impl Scenario {
         Self { retries: Retries::NONE, ..self.clone() }
     }
 
-    pub(super) fn services(&self) -> usize {
-        self.relays + self.workload.resources.len()
+    /// Whether users call this service.
+    pub(super) fn is_edge(&self, service: usize) -> bool {
+        service == 0 && self.origin == Origin::Users
     }
 
-    pub(super) fn calls_of(&self, route: usize) -> Calls {
-        self.calls.get(route).copied().unwrap_or(Calls::ONE)
+    pub(super) fn services(&self) -> usize {
+        self.relays + self.workload.resources.len()
     }
 }
 
@@ -130,11 +146,20 @@ impl Script {
     }
 
     pub fn calls(&self, task: usize) -> Calls {
-        self.scenario.calls_of(self.stream(task).route)
+        self.scenario.calls.get(self.stream(task).route).copied().unwrap_or(Calls::ONE)
+    }
+
+    pub fn origin(&self, task: usize) -> Origin {
+        if self.bypasses(task) { Origin::Service } else { self.scenario.origin }
+    }
+
+    fn bypasses(&self, task: usize) -> bool {
+        self.scenario.bypass == Some(self.stream(task).route)
     }
 
     /// The service that a task goes to after it has passed so many relays.
     pub fn next(&self, task: usize, passed: usize) -> usize {
-        if passed < self.scenario.relays { passed } else { passed + self.stream(task).resource }
+        let relays = self.scenario.relays;
+        if passed < relays && !self.bypasses(task) { passed } else { relays + self.stream(task).resource }
     }
 }

@@ -3,15 +3,14 @@
 use super::backend::Backend;
 use super::caller::{Caller, Transport, task_of};
 use super::ledger::{self, Ledger};
-use super::scenario::{Calls, Layers, Origin, Script};
-use crate::score::Fate;
+use super::scenario::{Layers, Script};
+use crate::{score::Fate, workload::Workload};
 use axum::routing::{MethodRouter, get};
 use axum::{Router, extract::Request};
-use futures_util::future::try_join_all;
 use http::StatusCode;
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 use tower::util::MapRequestLayer;
-use tower_shed::{DeadlineLayer, Priority, PriorityLayer, ShedLayer};
+use tower_shed::{ConcurrencyLayer, DeadlineLayer, Priority, PriorityLayer, ShedLayer};
 
 /// The service with this number. It needs the addresses only of those that come after it.
 pub(super) fn router(
@@ -23,11 +22,13 @@ pub(super) fn router(
     let (scenario, ledger) = (&script.scenario, Arc::new(Ledger::new(script.tasks.len())));
     let handler = match service.checked_sub(scenario.relays) {
         Some(resource) => backend(Backend::new(script, &ledger, resource).into(), scenario.status),
-        None => relay(script.clone(), service, Caller::service(script, transport, addresses).into()),
+        None => relay(service, Caller::service(script, transport, addresses).into()),
     };
-    let paths = (0..scenario.workload.routes()).map(|route| scenario.workload.path(route));
+    let paths: BTreeSet<_> =
+        (0..scenario.workload.routes()).map(|route| scenario.workload.path(route)).collect();
     let shown = ledger.clone();
     paths
+        .into_iter()
         .fold(Router::new(), |router, path| router.route(&path, handler.clone()))
         .layer(layer(script, service))
         .layer(MapRequestLayer::new(move |request: Request| {
@@ -40,13 +41,21 @@ pub(super) fn router(
 }
 
 fn layer(script: &Script, service: usize) -> ShedLayer {
-    if service > 0 || script.scenario.origin == Origin::Service {
-        return match script.layers {
-            Layers::Both => ShedLayer::new().trust_callers(),
-            Layers::ServerOnly => ShedLayer::new(),
-        };
+    let scenario = &script.scenario;
+    let layer = match script.layers {
+        _ if scenario.is_edge(service) => edge(&scenario.workload),
+        Layers::Both => ShedLayer::new().trust_callers(),
+        Layers::ServerOnly => ShedLayer::new(),
+    };
+    match scenario.limit {
+        Some(limit) if service >= scenario.relays => layer.concurrency(ConcurrencyLayer::new(limit)),
+        _ => layer,
     }
-    let (workload, edge) = (&script.scenario.workload, ShedLayer::new().deadline(DeadlineLayer::new()));
+}
+
+/// It reads its users' deadlines, and gives each route its tier.
+fn edge(workload: &Workload) -> ShedLayer {
+    let edge = ShedLayer::new().deadline(DeadlineLayer::new());
     if workload.streams.iter().all(|stream| stream.tier == Priority::Important) {
         return edge;
     }
@@ -61,21 +70,9 @@ fn backend(backend: Arc<Backend>, status: StatusCode) -> MethodRouter {
     })
 }
 
-fn relay(script: Arc<Script>, service: usize, caller: Arc<Caller>) -> MethodRouter {
-    get(async move |request: Request| {
-        let task = task_of(&request);
-        let call = async || match caller.call(task, service + 1).await {
-            Fate::Served => Ok(()),
-            _ => Err(StatusCode::SERVICE_UNAVAILABLE),
-        };
-        match if service == 0 { script.calls(task) } else { Calls::ONE } {
-            Calls::AtOnce(count) => try_join_all((0..count).map(|_| call())).await.map(drop),
-            Calls::InSeries(count) => {
-                for _ in 0..count {
-                    call().await?;
-                }
-                Ok(())
-            }
-        }
+fn relay(service: usize, caller: Arc<Caller>) -> MethodRouter {
+    get(async move |request: Request| match caller.perform(task_of(&request), service + 1).await {
+        Fate::Served => StatusCode::OK,
+        _ => StatusCode::SERVICE_UNAVAILABLE,
     })
 }

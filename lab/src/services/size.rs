@@ -7,8 +7,9 @@ use fastrand::Rng;
 const COST: Time = Time::Between(0.004, 0.1);
 const CAPACITY: Time = Time::Between(100.0, 1000.0);
 const FEWEST_SLOTS: usize = 2;
+const SPARE_PLACES: usize = 20;
 /// Virtual time is cheap, so drawn runs are longer, and their figures steadier.
-const DRAWN_STRETCH: f64 = 3.0;
+const DRAWN_STRETCH: f64 = 4.0;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Size {
@@ -37,6 +38,11 @@ impl Size {
 
     pub(super) fn pool(self) -> Resource {
         Resource::pool(self.slots)
+    }
+
+    /// A fixed limit that a calm load does not reach.
+    pub(super) fn roomy_limit(self) -> usize {
+        self.slots + SPARE_PLACES
     }
 
     /// Single calls, at this multiple of its capacity.

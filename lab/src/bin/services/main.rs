@@ -5,7 +5,7 @@
 mod options;
 mod report;
 
-use lab::services::{self, CASES, Case, Layers, Size};
+use lab::services::{self, CASES, Case, Layers, Scenario, Size};
 use options::Options;
 use rayon::prelude::*;
 use report::Trial;
@@ -37,7 +37,7 @@ fn run() -> Result<(), Box<dyn Error>> {
 fn trial(case: &Case, seed: u64, options: &Options) -> io::Result<Trial> {
     let size = if options.sockets { Size::SOCKETS } else { Size::draw(seed) };
     let play = if options.sockets { services::on_sockets } else { services::in_process };
-    let scenario = case.scenario(size, seed);
+    let scenario = Scenario { sends_deadlines: options.deadlines, ..case.scenario(size, seed) };
     let judge = |layers| {
         let (run, figures) = case.judge(&scenario, &|scenario| play(scenario, layers))?;
         report::warn_of_lag(&run.tasks, layers);

@@ -9,8 +9,8 @@ use http::StatusCode;
 /// Busy, yet healthy.
 const BUSY: f64 = 0.7;
 const BUSY_SECONDS: f64 = 2.0;
-const TROUBLE_SECONDS: f64 = 3.0;
-const AFTER_TROUBLE: f64 = 4.0;
+const TROUBLE_SECONDS: f64 = 2.0;
+const AFTER_TROUBLE: f64 = 3.0;
 
 pub const HEALTHY: Case = Case {
     name: "healthy",
@@ -60,6 +60,13 @@ pub const AFTER_OUTAGE: Case = Case {
         workload.resources[0].stall(workload.scored.clone());
         Scenario::direct(workload)
     },
+    ..AFTER_FLOOD
+};
+
+pub const AFTER_REFUSALS: Case = Case {
+    name: "after-refusals",
+    about: "the same, where B has a fixed limit and refuses at once",
+    scenario: |size| Scenario { limit: Some(size.roomy_limit()), ..(AFTER_OUTAGE.scenario)(size) },
     ..AFTER_FLOOD
 };
 

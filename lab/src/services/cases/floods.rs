@@ -5,7 +5,9 @@ use crate::services::{Run, Scenario, Size};
 use crate::workload::Kind;
 use tower_shed::Priority;
 
-const SECONDS: f64 = 6.0;
+const SECONDS: f64 = 5.0;
+const CRITICAL_SECONDS: f64 = 4.0;
+const OPTIONAL_ROUTE: usize = 1;
 const CRITICAL_LOAD: f64 = 0.4;
 const OPTIONAL_FLOOD: f64 = 4.0;
 const CPU_COST: f64 = 0.0003;
@@ -16,20 +18,28 @@ pub const CRITICAL: Case = Case {
     scenario: |size| {
         let tiers = |optional| {
             let critical = size.load(CRITICAL_LOAD).tier(Priority::Critical);
-            [critical, size.load(optional).route(1).tier(Priority::Optional)]
+            [critical, size.load(optional).route(OPTIONAL_ROUTE).tier(Priority::Optional)]
         };
         let calm = warmed_up(size, [size.pool()], tiers(CALM - CRITICAL_LOAD));
-        Scenario::behind(2, calm.scored_phase(SECONDS * size.stretch, tiers(OPTIONAL_FLOOD)))
+        Scenario::behind(2, calm.scored_phase(CRITICAL_SECONDS * size.stretch, tiers(OPTIONAL_FLOOD)))
     },
     figures: |_, run, _| {
         let scored = run.tasks.scored();
         Ok(vec![
             Figure::percent("critical served", scored.route(0).served()).at_least(99.9),
-            Figure::percent("optional served", scored.route(1).served()),
+            Figure::percent("optional served", scored.route(OPTIONAL_ROUTE).served()),
             goodput(run),
             received_over_capacity(run),
         ])
     },
+};
+
+/// In `CRITICAL`, the edge can shed the flood by itself. Here only C can.
+pub const CRITICAL_BELOW: Case = Case {
+    name: "critical-below",
+    about: "the same, where another service sends the optional ones straight to C",
+    scenario: |size| Scenario { bypass: Some(OPTIONAL_ROUTE), ..(CRITICAL.scenario)(size) },
+    ..CRITICAL
 };
 
 pub const POOL: Case = Case {
@@ -41,7 +51,7 @@ pub const POOL: Case = Case {
 
 pub const CPU: Case = Case {
     name: "flood-cpu",
-    about: "the same, where B computes for 0.3 ms, alone on its core (sockets only)",
+    about: "A calls B at 10 times its capacity, and B computes for 0.3 ms, alone on its core (sockets only)",
     scenario: |size| {
         let mut workload = surge(Size { slots: 1, cost: CPU_COST, ..size }, FLOOD, SECONDS);
         workload.resources[0].kind = Kind::Runtime;

@@ -30,17 +30,22 @@ pub struct Case {
 
 pub const CASES: &[Case] = &[
     tasks::TASKS,
+    tasks::ONE_ROUTE,
+    tasks::DIRECT,
     floods::CRITICAL,
+    floods::CRITICAL_BELOW,
     floods::POOL,
     floods::CPU,
     retries::STORM,
     retries::STORM_OWN,
     retries::LEVELS,
+    retries::LEVELS_FIXED,
     destinations::HEALTHY,
     destinations::NOT_FOUND,
     destinations::FAILING,
     destinations::AFTER_FLOOD,
     destinations::AFTER_OUTAGE,
+    destinations::AFTER_REFUSALS,
     destinations::NEIGHBOUR,
 ];
 

@@ -9,10 +9,10 @@ const STORM_CAPACITY: f64 = 300.0;
 const STORM_LOAD: f64 = 280.0 / STORM_CAPACITY;
 const TIMEOUT: f64 = 1.0;
 const OUTAGE: f64 = 10.0;
-const AFTER_OUTAGE: f64 = 6.0;
+const AFTER_OUTAGE: f64 = 5.0;
 
 const LEVELS_LOAD: f64 = 2.0;
-const LEVELS_SECONDS: f64 = 5.0;
+const LEVELS_SECONDS: f64 = 3.0;
 const LEVELS_RETRIES: u8 = 2;
 
 pub const STORM: Case = Case {
@@ -48,6 +48,14 @@ pub const LEVELS: Case = Case {
             Figure::percent("goodput", run.tasks.goodput()),
         ])
     },
+};
+
+/// In `LEVELS`, calls wait at the bottom, so the limits above it shed most. Here they fail fast.
+pub const LEVELS_FIXED: Case = Case {
+    name: "levels-fixed",
+    about: "the same, where the bottom has a fixed limit and refuses at once",
+    scenario: |size| Scenario { limit: Some(size.slots), ..(LEVELS.scenario)(size) },
+    ..LEVELS
 };
 
 /// The outage is the scored time. Jobs are done even if their callers have left, which feeds a storm.

@@ -2,7 +2,7 @@
 
 use super::{CALM, Case, Figure, received_over_capacity, warmed_up};
 use crate::services::scenario::Calls::{self, AtOnce, InSeries};
-use crate::services::{Run, Scenario, Size};
+use crate::services::{Run, Scenario, Size, scenario::Origin};
 use crate::workload::Stream;
 
 /// Each kind has a route, and as many tasks as any other.
@@ -18,7 +18,7 @@ const KINDS: [Calls; 9] = [
     AtOnce(10),
 ];
 const LOAD: f64 = 2.0;
-const SECONDS: f64 = 20.0;
+const SECONDS: f64 = 12.0;
 /// How long users wait, beyond the mean work of the longest task.
 const PATIENCE: f64 = 2.0;
 
@@ -27,6 +27,25 @@ pub const TASKS: Case = Case {
     about: "users call A, which makes 1 to 10 calls to B, at twice B's capacity",
     scenario,
     figures: |_, run, _| Ok(figures(run)),
+};
+
+/// In `TASKS`, A shares its slots among the routes, which favours short tasks.
+pub const ONE_ROUTE: Case = Case {
+    name: "tasks-one-route",
+    about: "the same, where all kinds of task come to one route of A",
+    scenario: |size| {
+        let scenario = scenario(size);
+        Scenario { workload: scenario.workload.paths(KINDS.map(|_| "/")), ..scenario }
+    },
+    ..TASKS
+};
+
+/// In `TASKS`, A's own limit takes much of the overload away. Here nothing does, as when A has many replicas.
+pub const DIRECT: Case = Case {
+    name: "tasks-direct",
+    about: "the same, where A begins the tasks itself and has no limit of its own",
+    scenario: |size| Scenario { origin: Origin::Service, relays: 0, ..scenario(size) },
+    ..TASKS
 };
 
 fn scenario(size: Size) -> Scenario {
@@ -57,7 +76,7 @@ fn figures(run: &Run) -> Vec<Figure> {
         Figure::percent("B's work for tasks that finished", run.useful_work()).at_least(90.0),
         Figure::percent("single calls served", single),
         Figure::percent("goodput", run.tasks.goodput()),
-        Figure::percent("tasks refused by A itself", scored.refused()),
+        Figure::percent("tasks refused with a reason", scored.refused()),
         Figure::percent("tasks timed out", scored.timed_out()),
         received_over_capacity(run),
     ];
