@@ -125,6 +125,24 @@ fn a_short_wait_at_a_bottleneck_allocates_nothing() {
     });
 }
 
+/// The allocations of a thousand calls from a handler. Each call's header map has room to spare.
+fn allocations_of_calls(server: ShedLayer) -> u64 {
+    let client = ClientLayer::new().layer(service_fn(answer));
+    allocations(server.layer(client.map_request(|request: Request<()>| {
+        assert!(request.headers().capacity() >= 6);
+        request
+    })))
+}
+
+/// Alone, since a client layer changes what every layer of the process does.
+#[test]
+fn a_healthy_call_allocates_nothing() {
+    process::alone("a_healthy_call_allocates_nothing", || {
+        assert_eq!(allocations(ClientLayer::new().layer(service_fn(answer))), 0);
+        assert_eq!([ShedLayer::new(), ShedLayer::new().trust_callers()].map(allocations_of_calls), [0, 0]);
+    });
+}
+
 /// How many bytes are kept over `requests` distinct paths, after ten thousand to fill any table.
 /// Every other request is a gRPC call.
 fn growth_under_junk(status: StatusCode, requests: u32) -> i64 {
