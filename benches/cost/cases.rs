@@ -1,7 +1,7 @@
 //! The cases on bare Tower: admitting, refusing and queueing.
 
 use crate::driver::{Case, Group, send, timed};
-use crate::{floor::Floor, frameworks, parts};
+use crate::{clients, floor::Floor, frameworks, parts};
 use bytes::Bytes;
 use futures_util::FutureExt;
 use http::header::{CACHE_CONTROL, RETRY_AFTER};
@@ -63,7 +63,8 @@ pub fn all() -> Vec<Case> {
     cases.extend([("10", 10), ("10000", 10_000)].map(|(name, n)| queueing(on("queue", 1), name, n)));
     cases.extend(frameworks::all());
     cases.extend(parts::all());
-    cases.sort_by_key(|case| case.makes_bottleneck);
+    cases.extend(clients::all());
+    cases.sort_by_key(|case| case.keeps_records);
     cases
 }
 

@@ -38,7 +38,7 @@ pub struct Case {
     pub group: Group,
     pub name: &'static str,
     /// From its first run on, every layer keeps records. So it runs only once all the others are done.
-    pub makes_bottleneck: bool,
+    pub keeps_records: bool,
     work: Box<Work>,
 }
 
@@ -48,16 +48,11 @@ impl Case {
     where
         F: Future<Output = Duration> + Send + 'static,
     {
-        Self {
-            group,
-            name,
-            makes_bottleneck: false,
-            work: Box::new(move |requests| Box::pin(work(requests))),
-        }
+        Self { group, name, keeps_records: false, work: Box::new(move |requests| Box::pin(work(requests))) }
     }
 
-    pub fn making_a_bottleneck(self) -> Self {
-        Self { makes_bottleneck: true, ..self }
+    pub fn keeping_records(self) -> Self {
+        Self { keeps_records: true, ..self }
     }
 
     pub fn id(&self) -> String {

@@ -4,11 +4,12 @@
 //! short interleaved rounds, so that drift in the machine touches every case alike.
 //!
 //! - `-- --tables [filter]` prints only the tables, for the cases whose names contain the filter.
-//!   With `part-`, those are the optional parts.
+//!   With `part-`, those are the optional parts, and with `client-` the client layer.
 //! - `-- --repeat <case> <requests>` only runs one case, for a profiler or `valgrind --tool=callgrind`.
 //! - Any other arguments go to criterion.
 
 mod cases;
+mod clients;
 mod driver;
 mod floor;
 mod frameworks;

@@ -65,10 +65,10 @@ fn waiting(stack: Stack) -> [Case; 3] {
     };
     [
         stack.case("shed", ShedLayer::new(), async || drop(POOL.acquire().await)),
-        stack.case("records", ShedLayer::new(), unnamed).making_a_bottleneck(),
+        stack.case("records", ShedLayer::new(), unnamed).keeping_records(),
         stack
             .case("wait", ShedLayer::new(), async || drop(DB.wait(POOL.acquire()).await.unwrap()))
-            .making_a_bottleneck(),
+            .keeping_records(),
     ]
 }
 
@@ -82,5 +82,5 @@ fn computing(stack: Stack) -> [Case; 2] {
         stack.case("spawn_blocking", ShedLayer::new(), plain),
         stack.case("cpu-bottleneck", ShedLayer::new(), async || CPU.spawn_blocking(|| ()).await.unwrap()),
     ]
-    .map(Case::making_a_bottleneck)
+    .map(Case::keeping_records)
 }

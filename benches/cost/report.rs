@@ -46,7 +46,7 @@ fn interleave(cases: &[Case]) -> Vec<(&Case, u64, Vec<f64>)> {
 }
 
 fn measure(cases: &[Case]) -> Vec<Row<'_>> {
-    let phases = cases.chunk_by(|one, next| one.makes_bottleneck == next.makes_bottleneck);
+    let phases = cases.chunk_by(|one, next| one.keeps_records == next.keeps_records);
     let mut runs: Vec<_> = phases.flat_map(interleave).collect();
     runs.sort_by_key(|run| cases.iter().position(|case| case.group == run.0.group));
     let row = |&(case, _, ref times): &(_, _, Vec<f64>)| {
