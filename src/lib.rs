@@ -57,6 +57,15 @@
 //! The settings that they have in common are on [`GateLayer`]. [`Limiter`] is a limit without HTTP,
 //! and a [`Gate`] is a rule of your own.
 //!
+//! # Shed whoever causes it
+//!
+//! | Part | What it does |
+//! |---|---|
+//! | [`fair_by`](GateLayer::fair_by) | gives each tenant an equal share once requests wait |
+//! | [`Bottleneck`] | queues and refuses at a pool or a lock itself, as [`CpuBottleneck`] does at `spawn_blocking` |
+//! | [`TimedBottleneck`] | tells the adaptive limit a pool's wait |
+//! | [`ClientLayer`] | passes a request's tier and deadline on, and stops sending what would be refused |
+//!
 //! # What every layer promises
 //!
 //! - A refusal means that the handler never started, so it is safe to retry. It is a 503 with
@@ -89,7 +98,8 @@
 //!
 //! The features `axum`, `tonic` and `sysinfo` are on by default, and `serde`, `metrics` and `tracing`
 //! are off. `docs/layers.md` in the source package says what each adds. The pages beside it cover
-//! headers, operations, the control laws and the benchmarks, and `examples/` has programs that run.
+//! tenants and bottlenecks, chains of services, headers, operations, the control laws and the benchmarks,
+//! and `examples/` has programs that run.
 
 #![forbid(unsafe_code)]
 #![warn(unnameable_types)]
@@ -127,6 +137,10 @@ mod manual {
     mod readme {}
     #[doc = include_str!("../docs/layers.md")]
     mod layers {}
+    #[doc = include_str!("../docs/bottlenecks.md")]
+    mod bottlenecks {}
+    #[doc = include_str!("../docs/services.md")]
+    mod services {}
     #[doc = include_str!("../docs/headers.md")]
     mod headers {}
     #[doc = include_str!("../docs/operations.md")]

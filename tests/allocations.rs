@@ -143,6 +143,17 @@ fn a_healthy_call_allocates_nothing() {
     });
 }
 
+/// Each of the two headers that carry it needs a value of its own.
+#[test]
+fn passing_a_deadline_on_allocates_only_its_values() {
+    process::alone("passing_a_deadline_on_allocates_only_its_values", || {
+        let server =
+            || ShedLayer::new().deadline(DeadlineLayer::new().default_budget(Duration::from_secs(1)));
+        let added = allocations_of_calls(server()) - allocations(server().layer(service_fn(answer)));
+        assert!(added <= 2_000, "{added}");
+    });
+}
+
 /// How many bytes are kept over `requests` distinct paths, after ten thousand to fill any table.
 /// Every other request is a gRPC call.
 fn growth_under_junk(status: StatusCode, requests: u32) -> i64 {

@@ -50,6 +50,6 @@ impl axum::response::IntoResponse for Overloaded {
 #[cfg(feature = "tonic")]
 impl From<Overloaded> for tonic::Status {
     fn from(_: Overloaded) -> Self {
-        Self::unavailable("overloaded")
+        Self::unavailable(crate::http::grpc::OVERLOADED)
     }
 }

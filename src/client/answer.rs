@@ -18,8 +18,7 @@ pub(super) enum Answer {
 impl Answer {
     pub(super) fn of<B>(response: &Response<B>) -> Self {
         let headers = response.headers();
-        let may_refuse = response.status() != StatusCode::OK || grpc::error_code(headers).is_some();
-        match may_refuse.then(|| has_reason(headers, [Reason::DeadlineExceeded, Reason::TooLarge])) {
+        match is_error(response).then(|| has_reason(headers, [Reason::DeadlineExceeded, Reason::TooLarge])) {
             Some(Some(false)) => Self::Refused,
             Some(None)
                 if response.status() == StatusCode::SERVICE_UNAVAILABLE
@@ -27,6 +26,7 @@ impl Answer {
             {
                 Self::Overloaded
             }
+            Some(None) if grpc::is_overloaded(headers) => Self::Overloaded,
             _ => Self::Accepted,
         }
     }
@@ -36,4 +36,9 @@ impl Answer {
         (self == Self::Refused || self == Self::Overloaded && is_idempotent)
             && !task_headers::forbids_retry(response.headers())
     }
+}
+
+/// Whether it may be one. A refusal can have any status but 200, where it is gRPC's.
+pub(super) fn is_error<B>(response: &Response<B>) -> bool {
+    response.status() != StatusCode::OK || grpc::error_code(response.headers()).is_some()
 }

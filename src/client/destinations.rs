@@ -87,10 +87,10 @@ impl Destinations {
         self.with_known(target, sends).unwrap_or(true)
     }
 
-    /// Takes a retry from the budget, if it has one.
+    /// Takes a retry from the budget, if it has one. It costs what its own answer will earn, too.
     pub(super) fn spend_retry(&self, target: Target) -> bool {
         let spend = |destination: &mut Destination, _| {
-            (destination.retries >= 1.0).then(|| destination.retries -= 1.0)
+            (destination.retries >= 1.0).then(|| destination.retries -= 1.0 + RETRY_SHARE)
         };
         self.with_known(target, spend).flatten().is_some()
     }

@@ -1,4 +1,4 @@
-use super::answer::Answer;
+use super::answer::{Answer, is_error};
 use super::retry::Retry;
 use super::service::Call;
 use crate::http::task_headers;
@@ -46,6 +46,9 @@ where
         while let Some(call) = this.call {
             if let Some(attempt) = this.attempt.as_mut().as_pin_mut() {
                 let response = ready!(attempt.poll(cx))?.map(ShedBody::new);
+                if is_error(&response) && task_headers::forbids_retry(response.headers()) {
+                    current::note(|notes| notes.forbids_retry = true);
+                }
                 let answer = Answer::of(&response);
                 if answer == Answer::Accepted {
                     call.shared.destinations.accepted(call.target);
@@ -65,7 +68,7 @@ where
             *this.refusal = None;
         }
         let refusal = *this.refusal.take().expect("ClientFuture polled after completion");
-        if this.retry.is_some() || task_headers::forbids_retry(refusal.headers()) {
+        if this.retry.is_some() {
             current::note(|notes| notes.forbids_retry = true);
         }
         Poll::Ready(Ok(refusal))

@@ -28,7 +28,7 @@ use tower_layer::Layer;
 /// Every call gets those headers, so do not wrap a client that calls third parties. A [`Priority`](crate::Priority)
 /// or a [`Deadline`](crate::Deadline) in an outgoing request's extensions replaces the current request's.
 ///
-/// Clones share what they know of destinations. Make the layer before serving.
+/// Clones share what they know of destinations. Make the layer before serving, and wrap each client once.
 #[derive(Clone, Debug)]
 #[must_use = "a layer does nothing until it is added to a client"]
 pub struct ClientLayer {
@@ -88,7 +88,7 @@ impl ClientLayer {
     /// Once they are spent, the current request's own error response says `X-Shed-Retry: no`.
     ///
     /// A body is sent again if it is a `Full<Bytes>`, `Empty<Bytes>`, `String`, `Bytes`, `Vec<u8>` or `()`, or if it
-    /// is axum's or tonic's, at most 1 MiB, and all there when the call is made. A stream is never retried.
+    /// is axum's or tonic's, at most 1 MiB, and all there when the call is made. Any other is sent once.
     pub fn retries(self, retries: u32) -> Self {
         Self { retries, ..self }
     }

@@ -2,13 +2,14 @@ use super::ClientFuture;
 use super::layer::{Event, Shared};
 use super::retry::Retry;
 use super::target::Target;
-use crate::http::{Deadline, Dialect, Head, Refusals, task_headers};
+use crate::http::{Deadline, Dialect, Head, Refusals, deadline_headers, task_headers};
 use crate::middleware::{ShedBody, current};
 use crate::types::{Cohort, Priority, Reason};
 use crate::util::{Local, Stripes, opaque_debug};
 use http::{Request, Response};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::{Context, Poll};
+use std::time::Duration;
 use tower_service::Service;
 
 /// The client `S`, as wrapped by a [`ClientLayer`](crate::ClientLayer).
@@ -61,7 +62,13 @@ impl Call {
         if !self.shared.destinations.sends(self.target, self.cohort) {
             return Err(Event::Throttled);
         }
-        self.deadline.inspect(|deadline| deadline.pass_on(request.headers_mut()));
+        if let Some(deadline) = self.deadline {
+            let own = deadline_headers::own_timeout(&Head::of(request));
+            deadline_headers::write(
+                deadline.remaining().min(own.unwrap_or(Duration::MAX)),
+                request.headers_mut(),
+            );
+        }
         self.shared.count(Event::Sent);
         Ok(())
     }

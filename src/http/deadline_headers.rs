@@ -1,7 +1,9 @@
 //! Reads and writes the headers that carry a deadline. Anything malformed reads as nothing.
 
+use super::Head;
 use crate::util::clock::YEAR;
 use http::{HeaderMap, HeaderName, HeaderValue};
+use std::io::{Cursor, Write};
 use std::time::{Duration, SystemTime};
 
 const EPOCH: &str = "x-deadline-ms";
@@ -98,16 +100,31 @@ pub(crate) fn since_start(text: &[u8], now: Duration) -> Option<Duration> {
     Some(now.saturating_sub(Duration::try_from_secs_f64(seconds).ok()?)).filter(|&since| since < OLDEST_START)
 }
 
+/// The timeout that an outgoing call has been given by itself, as by tonic's `set_timeout`.
+pub(crate) fn own_timeout(head: &Head<'_>) -> Option<Duration> {
+    let timeouts = head
+        .headers
+        .iter()
+        .filter_map(|(name, value)| Format::of(name)?.parse(value.as_bytes().trim_ascii()));
+    timeouts.filter_map(|limit| if let Limit::Within(time) = limit { Some(time) } else { None }).min()
+}
+
+/// A value of at most 20 bytes, in one allocation.
+fn value(text: std::fmt::Arguments<'_>) -> Option<HeaderValue> {
+    let mut buffer = Cursor::new([0; 20]);
+    buffer.write_fmt(text).ok()?;
+    HeaderValue::from_bytes(&buffer.get_ref()[..buffer.position() as usize]).ok()
+}
+
 pub(crate) fn write(left: Duration, headers: &mut HeaderMap) {
     let left = left.min(YEAR);
-    headers.insert(EPOCH, ((unix_now() + left).as_millis() as u64).into());
-    let counts =
+    value(format_args!("{}", (unix_now() + left).as_millis())).map(|at| headers.insert(EPOCH, at));
+    let mut counts =
         GRPC_UNITS.into_iter().map(|(letter, unit)| (left.as_nanos() / unit.as_nanos(), char::from(letter)));
-    let timeout =
-        counts.filter(|&(count, _)| count < 100_000_000).map(|(count, unit)| format!("{count}{unit}")).next();
-    if let Some(value) = timeout.and_then(|text| HeaderValue::try_from(text).ok()) {
-        headers.insert(GRPC, value);
-    }
+    let timeout = counts.find(|&(count, _)| count < 100_000_000);
+    timeout
+        .and_then(|(count, unit)| value(format_args!("{count}{unit}")))
+        .map(|timeout| headers.insert(GRPC, timeout));
     // A proxy forwards its caller's headers, and these would now promise too much.
     for name in [CONNECT, ENVOY] {
         if headers.contains_key(name) {

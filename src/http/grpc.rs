@@ -33,6 +33,14 @@ pub(super) fn trailers_only(
     response
 }
 
+/// The message with which a bottleneck's refusal is UNAVAILABLE.
+pub(crate) const OVERLOADED: &str = "overloaded";
+
+pub(crate) fn is_overloaded(headers: &HeaderMap) -> bool {
+    error_code(headers) == Some(UNAVAILABLE.as_bytes())
+        && headers.get(MESSAGE).is_some_and(|message| message == OVERLOADED)
+}
+
 pub(crate) fn is_server_error(code: &[u8]) -> bool {
     [UNKNOWN, DEADLINE_EXCEEDED, INTERNAL, UNAVAILABLE].map(str::as_bytes).contains(&code)
 }

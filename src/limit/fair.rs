@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 /// Tags are ordered by so many parts of a slot-second. Where slots are bytes, they soon outgrow 64 bits.
 const TICKS: f64 = 1e9;
 
-/// After this many seconds in which nobody has had to wait, all begin level.
+/// After this many seconds in which nobody has had to wait, no debt is left.
 const FORGIVEN: f64 = 10.0;
 
 #[derive(Debug, Default)]
@@ -59,7 +59,7 @@ impl<K: Copy + Ord, V: Default> Fair<K, V> {
     /// One more of its requests waits.
     pub(super) fn join(&mut self, key: K, serial: u64, credit: f64, now: f64) -> &mut V {
         if now - std::mem::replace(&mut self.joined_at, now) > FORGIVEN && self.order.is_empty() {
-            self.served = self.highest + credit;
+            self.served = self.highest;
         }
         let least = self.served - credit;
         self.change(key, |share| {

@@ -5,7 +5,8 @@ use std::time::Duration;
 /// Which request a full [`Queue`] refuses.
 ///
 /// The choice is made within the lowest tier present, the newcomer included, so no policy drops a
-/// request to make room for a less important one.
+/// request to make room for a less important one. Under [`fair_by`](crate::GateLayer::fair_by) it is
+/// made among those of the caller with the most waiters.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum DropPolicy {
@@ -22,8 +23,8 @@ pub enum DropPolicy {
 
 /// A bounded wait for a slot of a fixed limit.
 ///
-/// Higher tiers are served first, and within a tier the route that has lately used the least slot
-/// time. The newest go first while the queue grows. Once it holds more than can be served within the
+/// Higher tiers are served first, and within a tier the caller and route that have lately used the least
+/// slot time. The newest go first while the queue grows. Once it holds more than can be served within the
 /// allowed wait, that wait shrinks, so that those served are on time.
 ///
 /// ```
@@ -68,7 +69,7 @@ impl Queue {
         self
     }
 
-    /// Always serves a tier in order of arrival, and never shortens the allowed wait.
+    /// Always serves a tier, or each caller under `fair_by`, in order of arrival, and never shortens the allowed wait.
     pub fn fifo(mut self) -> Self {
         self.0.fifo = true;
         self

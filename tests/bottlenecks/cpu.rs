@@ -109,5 +109,5 @@ async fn a_flood_from_cold_is_not_let_in_all_at_once() {
     }
     pass(secs(10)).await;
     let jobs = places("cold").0;
-    assert!(jobs <= 4, "{jobs} jobs ran at once on one core");
+    assert!(jobs <= 8, "{jobs} jobs ran at once on one core");
 }

@@ -9,6 +9,7 @@ mod support;
 mod cancelling;
 mod cpu;
 mod current;
+mod harmless;
 #[cfg(all(feature = "axum", feature = "tonic"))]
 mod servers;
 #[cfg(any(feature = "metrics", feature = "tracing"))]
@@ -28,11 +29,12 @@ fn places(name: &str) -> (usize, usize) {
     (now.pending, now.queued)
 }
 
-/// Leaves a wait pending for long enough that others are held back, until the result is dropped.
+/// Leaves four waits pending until the result is dropped. Others are then held back, for 25 ms until one may look.
 async fn block(bottleneck: &Bottleneck) -> impl Sized {
-    let mut blocker = Box::pin(bottleneck.wait(std::future::pending::<()>()));
+    let mut blocker =
+        futures_util::future::join_all([(); 4].map(|()| bottleneck.wait(std::future::pending::<()>())));
     assert!(futures_util::poll!(&mut blocker).is_pending());
-    sleep(ms(50)).await;
+    sleep(ms(15)).await;
     blocker
 }
 

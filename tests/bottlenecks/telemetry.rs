@@ -39,7 +39,7 @@ fn its_metrics_have_its_name() {
             let expected = [
                 r#"overloaded_total{layer="api",route="other",tier="important"} 1"#,
                 r#"bottleneck_refused_total{bottleneck="db"} 1"#,
-                r#"bottleneck_pending{bottleneck="db"} 1"#,
+                r#"bottleneck_pending{bottleneck="db"} 4"#,
                 r#"bottleneck_queued{bottleneck="db"} 2"#,
                 r#"bottleneck_wait_seconds{bottleneck="db"} "#,
             ];

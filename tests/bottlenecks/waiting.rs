@@ -31,10 +31,10 @@ async fn a_wait_that_is_held_back_is_not_polled_before_its_turn() {
     let (bottleneck, is_polled) = (Bottleneck::new("held"), Cell::new(false));
     let blocker = block(&bottleneck).await;
     let mut held = Box::pin(bottleneck.wait(async { is_polled.set(true) }));
-    assert!(timeout(ms(100), &mut held).await.is_err() && !is_polled.get());
+    assert!(timeout(ms(20), &mut held).await.is_err() && !is_polled.get());
     assert_eq!(
         (places("held"), shown("held").queue_wait.as_secs_f64().mul_add(1e3, 0.5) as u64),
-        ((1, 1), 100)
+        ((4, 1), 20)
     );
     drop(blocker);
     assert_eq!((held.await, is_polled.get(), places("held")), (Ok(()), true, (0, 0)));

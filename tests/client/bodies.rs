@@ -53,6 +53,13 @@ async fn one_that_must_be_copied_is_sent_again_up_to_a_mebibyte() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn one_that_is_known_to_be_too_long_is_not_copied() {
+    let data = noise(2 * MIB);
+    let seen = attempts(Body::from(data.clone())).await;
+    assert_eq!(seen[0].body.as_ref().unwrap().as_ptr(), data.as_ptr());
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_stream_is_sent_once_and_whole() {
     for ready in 0..3 {
         let pieces = stream::iter(["a", "b", "c"]).enumerate().then(move |(index, piece)| async move {
@@ -83,4 +90,20 @@ async fn trailers_are_not_lost_to_a_retry() {
 async fn a_body_that_fails_is_never_sent_as_if_it_were_whole() {
     let seen = attempts(Body::from_stream(stream::iter([Ok("half"), Err("the disk failed")]))).await;
     assert_eq!(seen.into_iter().map(|seen| seen.body).collect::<Vec<_>>(), [None]);
+}
+
+/// tonic's unary bodies are such streams.
+#[tokio::test(start_paused = true)]
+async fn a_task_that_is_due_to_yield_still_has_its_retries() {
+    let destination = Fake::refusing(|seen| seen.number == 0);
+    let body = Body::from_stream(stream::once(async {
+        tokio::task::consume_budget().await;
+        Ok::<_, Infallible>("order")
+    }));
+    let call = ask(&destination.behind(&seeded().retries(1)), post("/").map(|_| body));
+    while tokio::task::coop::has_budget_remaining() {
+        tokio::task::consume_budget().await;
+    }
+    call.await;
+    assert_sent(destination.seen(), 2, "order");
 }

@@ -164,6 +164,13 @@ async fn a_calls_own_extensions_come_first() {
     assert_eq!(carried(&seen.await[0]), ("optional".into(), "042".into(), Some(3)));
 }
 
+/// It is how tonic's `Request::set_timeout` reaches both the channel and the server.
+#[tokio::test(start_paused = true)]
+async fn a_calls_own_shorter_timeout_is_kept() {
+    let seen = sent_by(|client| ask(&client, rpc("/a.B/C").with(TIMEOUT, "100m"))).await;
+    assert_eq!(carried(&seen[0]), of_task(1));
+}
+
 #[tokio::test(start_paused = true)]
 async fn no_call_asks_to_be_exempt() {
     let next = Fake::healthy();

@@ -57,6 +57,22 @@ async fn a_retry_is_the_same_request_with_less_time_after_a_growing_pause() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn they_stay_within_a_tenth_of_the_calls() {
+    // Too few are refused to throttle, and each of those is refused every time.
+    let (layer, destination) = (seeded().retries(3), Fake::refusing(|seen| seen.header("doomed") == "0"));
+    let client = destination.behind(&layer);
+    let mut calls = Vec::new();
+    for number in 0..2_000 {
+        calls.push(tokio::spawn(ask(&client, get("/").with("doomed", (number % 6).to_string()))));
+        sleep(ms(1)).await;
+    }
+    futures_util::future::try_join_all(calls).await.unwrap();
+    // Ten are saved up at first.
+    let retried = layer.snapshot().retried;
+    assert!((150..=210).contains(&retried), "{retried}");
+}
+
+#[tokio::test(start_paused = true)]
 async fn one_destination_does_not_spend_anothers_budget() {
     let layer = seeded().retries(1);
     let client = Fake::full().behind(&layer);
@@ -127,4 +143,12 @@ async fn spent_retries_mark_only_the_handlers_errors() {
 async fn a_service_without_retries_passes_the_mark_on() {
     let marked: Headers = &[("retry-after", "5"), (RETRY, "no")];
     assert_eq!(verdict(0, (503, marked), (503, COME_BACK)).await.as_deref(), Some("no"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_mark_is_passed_on_from_any_error_that_can_have_it() {
+    let unavailable: Headers = &[("content-type", "application/grpc"), ("grpc-status", "14"), (RETRY, "no")];
+    for got in [(502, &[(RETRY, "no")][..]), (200, unavailable)] {
+        assert_eq!(verdict(1, got, (503, COME_BACK)).await.as_deref(), Some("no"), "{got:?}");
+    }
 }

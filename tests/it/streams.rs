@@ -91,3 +91,23 @@ async fn readers_that_stall_during_an_overload_do_not_use_up_its_limit() {
     let ([tally], _unread) = tokio::join!(play(&app, [(600, &|_| job(50))], 8..18), stall);
     assert!(tally.served >= 1700, "{tally:?}");
 }
+
+/// As reports of a job's progress do, when the jobs get longer.
+#[tokio::test(start_paused = true)]
+async fn streams_that_only_get_longer_are_not_held_back() {
+    let began = tokio::time::Instant::now();
+    let beats = move |_| async move {
+        let beats = stream::repeat(()).take(if began.elapsed() < secs(10) { 2 } else { 20 });
+        Response::new(Body::from_stream(
+            beats.then(|()| sleep(ms(500)).map(|()| Ok::<_, Infallible>("beat"))),
+        ))
+    };
+    let layer = ShedLayer::new();
+    let (handle, app, mut readers) = (layer.handle(), App::around(layer, handler(beats)), JoinSet::new());
+    for _ in 0..2000 {
+        let response = app.request(get("/"));
+        readers.spawn(async move { response.await.into_body().collect().await.is_ok() });
+        sleep(ms(20)).await;
+        assert_eq!(handle.snapshot().queued, 0);
+    }
+}

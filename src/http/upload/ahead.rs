@@ -12,9 +12,11 @@ use http_body::{Body, Frame, SizeHint};
 use http_body_util::BodyExt;
 use std::any::Any;
 use std::collections::VecDeque;
-use std::pin::Pin;
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::task::{Context, Poll, Waker};
+use tokio::task::coop::unconstrained;
 
 /// The bytes that have been read ahead, in the whole process.
 static MEMORY: Budget = Budget::new(256 << 20);
@@ -111,7 +113,9 @@ impl ReadAhead {
     /// all of it.
     pub(super) fn read_ready<B: 'static>(mut request: Request<B>, most: u64) -> (Request<B>, Option<Bytes>) {
         let mut ahead = Self { most: Some(most), ..Self::default() };
-        ahead.read(&mut request, &mut Context::from_waker(Waker::noop()));
+        // tokio's budget makes a body say `Pending` with its data at hand.
+        let read = poll_fn(|cx| Poll::Ready(ahead.read(&mut request, cx)));
+        let _ = pin!(unconstrained(read)).poll(&mut Context::from_waker(Waker::noop()));
         let data: Option<Vec<&[u8]>> =
             ahead.items.iter().map(|item| Some(&**item.as_ref().ok()?.data_ref()?)).collect();
         let is_whole = (ahead.has_ended || !is_open(&request)) && ahead.length <= most;

@@ -1,6 +1,6 @@
 //! Copies of a body that is to be sent, so that it can be sent again.
 
-use super::{ReadAhead, is_cheap_to_wrap, wrap_body};
+use super::{Known, ReadAhead, is_cheap_to_wrap, wrap_body};
 use bytes::Bytes;
 use http::Request;
 use http_body_util::{BodyExt, Empty, Full};
@@ -27,7 +27,13 @@ pub(crate) fn copier<B: 'static>(request: Request<B>) -> (Request<B>, Option<Cop
         cloned::<(), B>,
     ];
     let copier = kinds.into_iter().find_map(|cloned| cloned(request.body()));
-    if copier.is_some() || !is_cheap_to_wrap(&request) {
+    fn least_length<K: Known>(body: &dyn Any) -> Option<u64> {
+        Some(body.downcast_ref::<K>()?.size_hint().lower())
+    }
+    if copier.is_some()
+        || !is_cheap_to_wrap(&request)
+        || for_known!(least_length(request.body())) > Some(LONGEST)
+    {
         return (request, copier);
     }
     let (request, whole) = ReadAhead::read_ready(request, LONGEST);
