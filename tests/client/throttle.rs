@@ -221,3 +221,14 @@ async fn a_handler_that_returns_a_local_refusal_does_not_pass_on_its_reason() {
     }
     assert!(layer.snapshot().throttled > 100);
 }
+
+#[tokio::test(start_paused = true)]
+async fn of_a_grpc_handlers_errors_only_a_bottlenecks_refusal_throttles() {
+    let overloaded = Bottleneck::new("db").max_wait(ms(1)).wait(sleep(secs(1))).await.unwrap_err();
+    for (status, throttles) in [(overloaded.into(), true), (tonic::Status::unavailable("upgrading"), false)] {
+        let (layer, destination) = (seeded().retries(1), Fake::new(move |_| status.clone().into_http()));
+        let throttled = throttled_of(1_000, &destination.behind(&layer), |_| rpc("/a.B/C")).await;
+        // Its handler has run, so it is not sent again.
+        assert_eq!((throttled > 0, layer.snapshot().retried), (throttles, 0));
+    }
+}
