@@ -1,7 +1,7 @@
 //! The destinations that have lately refused a call. While there is none, no lock is taken.
 
 use super::target::Target;
-use crate::law::throttle::{MEMORY, Throttle};
+use crate::law::throttle::Throttle;
 use crate::types::Cohort;
 use crate::util::{clock, lock};
 use foldhash::HashMap;
@@ -10,10 +10,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// Beyond so many, a destination is neither throttled nor retried.
 const MOST_DESTINATIONS: usize = 4096;
-/// Kinds of call that one destination tells apart. Any more share these.
-const KINDS: usize = 128;
-/// A destination is forgotten after this many seconds without a refusal.
+/// A destination is forgotten after this many seconds without a refusal, which is looked at this often.
 const FORGOTTEN: f64 = 10.0;
+const SWEEP_EVERY: f64 = 1.0;
 /// The budget: each call earns this share of a retry, and so many can be saved.
 const RETRY_SHARE: f64 = 0.1;
 const SAVED_RETRIES: f64 = 10.0;
@@ -26,39 +25,44 @@ pub(super) struct Destinations {
 
 #[derive(Debug, Default)]
 struct Table {
-    all: HashMap<u64, Box<Destination>>,
+    all: HashMap<u64, Destination>,
     swept_at: f64,
 }
 
 #[derive(Debug)]
 struct Destination {
-    throttle: Throttle,
-    /// When any call was last refused, and one of each kind. Only those kinds are throttled, so a route that
-    /// is overloaded does not take the destination's other routes with it.
+    /// With a bit for each kind of call that has been refused in this spell. Only those are throttled, so a route
+    /// that is overloaded does not take the destination's other routes with it.
+    spell: Option<(Throttle, u128)>,
     refused_at: f64,
-    kinds: [f64; KINDS],
     retries: f64,
 }
 
 impl Destination {
-    fn new(now: f64) -> Box<Self> {
-        let kinds = [f64::NEG_INFINITY; KINDS];
-        Box::new(Self { throttle: Throttle::new(now), refused_at: now, kinds, retries: SAVED_RETRIES })
+    fn new(now: f64) -> Self {
+        Self { spell: None, refused_at: now, retries: SAVED_RETRIES }
     }
 
     fn earn(&mut self) {
         self.retries = SAVED_RETRIES.min(self.retries + RETRY_SHARE);
     }
 
-    fn refuses(&self, target: Target, now: f64) -> bool {
-        now - self.kinds[target.kind as usize % KINDS] < MEMORY
+    /// If this kind of call is being throttled.
+    fn throttle(&mut self, target: Target, now: f64) -> Option<&mut Throttle> {
+        self.spell.take_if(|(throttle, _)| throttle.is_over(now));
+        self.spell.as_mut().filter(|(_, kinds)| kinds & bit(target) != 0).map(|(throttle, _)| throttle)
     }
 }
 
+/// Kinds beyond 128 share these.
+fn bit(target: Target) -> u128 {
+    1 << (target.kind % u64::from(u128::BITS))
+}
+
 impl Destinations {
-    fn with<T>(&self, change: impl FnOnce(&mut HashMap<u64, Box<Destination>>, f64) -> T) -> T {
+    fn with<T>(&self, change: impl FnOnce(&mut HashMap<u64, Destination>, f64) -> T) -> T {
         let (table, now) = (&mut *lock(&self.table), clock::now());
-        if (now - table.swept_at).abs() >= MEMORY {
+        if (now - table.swept_at).abs() >= SWEEP_EVERY {
             table.all.retain(|_, destination| now - destination.refused_at < FORGOTTEN);
             table.swept_at = now;
         }
@@ -82,7 +86,7 @@ impl Destinations {
     #[inline]
     pub(super) fn sends(&self, target: Target, cohort: Cohort) -> bool {
         let sends = |destination: &mut Destination, now| {
-            !destination.refuses(target, now) || destination.throttle.sends(now, cohort.rank())
+            destination.throttle(target, now).is_none_or(|throttle| throttle.sends(now, cohort.rank()))
         };
         self.with_known(target, sends).unwrap_or(true)
     }
@@ -99,9 +103,7 @@ impl Destinations {
     pub(super) fn accepted(&self, target: Target) {
         self.with_known(target, |destination, now| {
             destination.earn();
-            if destination.refuses(target, now) {
-                destination.throttle.answer(now, false);
-            }
+            destination.throttle(target, now).into_iter().for_each(|throttle| throttle.accept(now));
         });
     }
 
@@ -109,12 +111,10 @@ impl Destinations {
         self.with(|all, now| {
             if all.len() < MOST_DESTINATIONS || all.contains_key(&target.destination) {
                 let destination = all.entry(target.destination).or_insert_with(|| Destination::new(now));
-                if now - std::mem::replace(&mut destination.refused_at, now) >= MEMORY {
-                    destination.throttle = Throttle::new(now);
-                }
-                destination.kinds[target.kind as usize % KINDS] = now;
+                let (throttle, kinds) = destination.spell.get_or_insert_with(|| (Throttle::new(now), 0));
+                throttle.refuse(now);
+                (*kinds, destination.refused_at) = (*kinds | bit(target), now);
                 destination.earn();
-                destination.throttle.answer(now, true);
             }
         });
     }

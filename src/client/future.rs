@@ -52,6 +52,9 @@ where
                 let answer = Answer::of(&response);
                 if answer == Answer::Accepted {
                     call.shared.destinations.accepted(call.target);
+                    if !response.status().is_server_error() {
+                        current::note(|notes| notes.served_by |= call.target.mark());
+                    }
                     return Poll::Ready(Ok(response));
                 }
                 call.shared.destinations.refused(call.target);

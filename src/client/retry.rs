@@ -42,7 +42,7 @@ impl<S: Service<Request<B>>, B: 'static> Retry<S, B> {
         let pause = self.pause * (1.0 + fastrand::f64()) / 2.0;
         let follows = self.left > 0
             && answer.invites_retry(response, self.head.method.is_idempotent())
-            && call.deadline.and_then(|deadline| deadline.seconds_left()).is_none_or(|left| left > pause)
+            && call.has_time_for(pause)
             && call.shared.destinations.spend_retry(call.target);
         if follows {
             (self.left, self.pause) = (self.left - 1, LONGEST_PAUSE.min(2.0 * self.pause));

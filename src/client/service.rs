@@ -5,11 +5,13 @@ use super::target::Target;
 use crate::http::{Deadline, Dialect, Head, Refusals, deadline_headers, task_headers};
 use crate::middleware::{ShedBody, current};
 use crate::types::{Cohort, Priority, Reason};
+use crate::util::clock::YEAR;
 use crate::util::{Local, Stripes, opaque_debug};
 use http::{Request, Response};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::{Context, Poll};
 use std::time::Duration;
+use tokio::time::Instant;
 use tower_service::Service;
 
 /// The client `S`, as wrapped by a [`ClientLayer`](crate::ClientLayer).
@@ -50,10 +52,22 @@ pub(super) struct Call {
     pub(super) shared: Local<Shared>,
     pub(super) target: Target,
     cohort: Cohort,
-    pub(super) deadline: Option<Deadline>,
+    deadline: Option<Deadline>,
+    /// When its own timeout ends, if it may be retried.
+    timeout: Option<Instant>,
 }
 
 impl Call {
+    /// Whether it could still be answered after a pause of so many seconds.
+    pub(super) fn has_time_for(&self, pause: f64) -> bool {
+        let own = self.timeout.map(|at| at.saturating_duration_since(Instant::now()).as_secs_f64());
+        self.deadline
+            .and_then(|deadline| deadline.seconds_left())
+            .into_iter()
+            .chain(own)
+            .all(|left| left > pause)
+    }
+
     /// Gets an attempt ready, unless it is not to be sent.
     pub(super) fn prepare<B>(&self, request: &mut Request<B>) -> Result<(), Event> {
         if self.deadline.and_then(|deadline| deadline.seconds_left()) == Some(0.0) {
@@ -90,11 +104,15 @@ where
     fn call(&mut self, mut request: Request<B>) -> Self::Future {
         let (mut task, head) = (current::task(), Head::of(&request));
         task.class.tier = head.extensions.get::<Priority>().copied().unwrap_or(task.class.tier);
+        let target = Target::of(&head, &task.class, self.id);
         let call = Call {
             shared: self.shared.clone(),
-            target: Target::of(&head, &task.class, self.id),
-            cohort: task.cohort,
+            target,
+            cohort: task.cohort.begun_if(task.served_by & target.mark() != 0),
             deadline: head.extensions.get().copied().or(task.deadline),
+            timeout: (self.retries > 0)
+                .then(|| Some(Instant::now() + deadline_headers::own_timeout(&head)?.min(YEAR)))
+                .flatten(),
         };
         if let Err(event) = call.prepare(&mut request) {
             call.shared.count(event);
@@ -103,7 +121,7 @@ where
             }
             return ClientFuture::refused(refusal(event, &Head::of(&request)));
         }
-        task_headers::write(task.class.tier, task.cohort, request.headers_mut());
+        task_headers::write(task.class.tier, call.cohort, request.headers_mut());
         let (request, retry) = match self.retries {
             0 => (request, None),
             retries => Retry::new(self.inner.clone(), request, retries),

@@ -18,6 +18,11 @@ pub(super) struct Target {
 }
 
 impl Target {
+    /// One bit for its destination, which another may share.
+    pub(super) fn mark(self) -> u64 {
+        1 << (self.destination % u64::from(u64::BITS))
+    }
+
     /// A `service` that adds the authority by itself, as tonic's `Channel` does, is one destination.
     pub(super) fn of(head: &Head<'_>, class: &Class, service: u64) -> Self {
         let state = FixedState::default();

@@ -142,7 +142,7 @@ impl ShedLayer {
     ///
     /// A tier that is sent comes before this layer's own rules. Unless you add a [`deadline`](Self::deadline) part,
     /// this adds the default one. Use it only where every caller is yours, or where a proxy of yours removes
-    /// `X-Shed-Tier` and `X-Shed-Cohort` from what others send.
+    /// the `X-Shed-` headers from what others send.
     pub fn trust_callers(self) -> Self {
         self.with_gate(|gate| _ = gate.deadline.get_or_insert_with(|| DeadlineLayer::new().into_part()))
             .trusting()

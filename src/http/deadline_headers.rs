@@ -118,13 +118,14 @@ fn value(text: std::fmt::Arguments<'_>) -> Option<HeaderValue> {
 
 pub(crate) fn write(left: Duration, headers: &mut HeaderMap) {
     let left = left.min(YEAR);
-    value(format_args!("{}", (unix_now() + left).as_millis())).map(|at| headers.insert(EPOCH, at));
+    value(format_args!("{}", (unix_now() + left).as_millis()))
+        .map(|at| headers.insert(const { HeaderName::from_static(EPOCH) }, at));
     let mut counts =
         GRPC_UNITS.into_iter().map(|(letter, unit)| (left.as_nanos() / unit.as_nanos(), char::from(letter)));
     let timeout = counts.find(|&(count, _)| count < 100_000_000);
     timeout
         .and_then(|(count, unit)| value(format_args!("{count}{unit}")))
-        .map(|timeout| headers.insert(GRPC, timeout));
+        .map(|timeout| headers.insert(const { HeaderName::from_static(GRPC) }, timeout));
     // A proxy forwards its caller's headers, and these would now promise too much.
     for name in [CONNECT, ENVOY] {
         if headers.contains_key(name) {

@@ -8,6 +8,8 @@ use http::{HeaderMap, HeaderName, HeaderValue};
 
 pub(crate) const TIER: HeaderName = HeaderName::from_static("x-shed-tier");
 const COHORT: HeaderName = HeaderName::from_static("x-shed-cohort");
+const BEGUN: HeaderName = HeaderName::from_static("x-shed-begun");
+const TRUE: &str = "true";
 const RETRY: HeaderName = HeaderName::from_static("x-shed-retry");
 const NO: &str = "no";
 
@@ -31,7 +33,8 @@ pub(crate) fn tier(head: &Head<'_>, name: &HeaderName) -> Option<Priority> {
 
 /// Of several, the one that is served last counts.
 pub(crate) fn cohort(head: &Head<'_>) -> Option<Cohort> {
-    head.items(&COHORT).filter_map(|item| Cohort::new(number(item)?)).max()
+    let cohort = head.items(&COHORT).filter_map(|item| Cohort::new(number(item)?)).max()?;
+    Some(cohort.begun_if(head.items(&BEGUN).any(|item| item.eq_ignore_ascii_case(TRUE.as_bytes()))))
 }
 
 /// Replaces whatever a proxy has copied from its own caller. The usual tier is not sent, so the server's
@@ -40,6 +43,10 @@ pub(crate) fn write(tier: Priority, cohort: Cohort, headers: &mut HeaderMap) {
     match tier.min(Priority::Critical) {
         Priority::Important => headers.remove(TIER),
         tier => headers.insert(TIER, HeaderValue::from_static(tier.as_str())),
+    };
+    match cohort.has_begun() {
+        true => headers.insert(BEGUN, HeaderValue::from_static(TRUE)),
+        false => headers.remove(BEGUN),
     };
     let digits = str::from_utf8(&DIGITS[usize::from(cohort.number())]).unwrap_or_default();
     headers.insert(COHORT, HeaderValue::from_static(digits));

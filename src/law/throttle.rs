@@ -1,58 +1,76 @@
-//! The share of its calls that a client sends to a destination that refuses some. Times are in seconds.
+//! The share of its calls that a client sends to a destination that has refused some. Times are in seconds.
 //!
-//! After each window of answers:
+//! `share = EXCESS * accepted / offered`, over about the last `SPAN`
 //!
-//! `share = min(1, share * (none refused ? RECOVERY : EXCESS * accepted / answers))`
-//!
-//! So the destination gets `EXCESS` times what it accepts, and goes on choosing among those.
+//! So the destination stays busy, and goes on choosing among the calls. Refusals only begin a spell, and do not
+//! set the share: they come late and in bursts. It ends once they have stopped and what is sent is accepted.
 
-const EXCESS: f64 = 1.5;
-const RECOVERY: f64 = 3.0;
-/// A window is at least so many answers and this long, or else the longest.
-const ANSWERS: f64 = 20.0;
-const SHORTEST: f64 = 0.1;
-const LONGEST: f64 = 0.3;
-/// One window divides the share by at most this.
-const STEEPEST: f64 = 4.0;
-const LEAST_SHARE: f64 = 0.01;
+const EXCESS: f64 = 1.6;
+const SPAN: f64 = 0.4;
+/// Added to the accepted calls, so that a few refusals by chance throttle nothing.
+const DOUBT: f64 = 4.0;
 /// A call is always sent if none has been for this long.
 const LOOK_EVERY: f64 = 0.05;
-/// A refusal is forgotten after this long.
-pub(crate) const MEMORY: f64 = 1.0;
+/// A spell ends after this long without a refusal, if this share of the calls that are sent is accepted.
+const QUIET: f64 = 0.5;
+const KEEPS_UP: f64 = 0.85;
 
 #[derive(Debug)]
 pub(crate) struct Throttle {
-    share: f64,
-    began: f64,
-    answers: f64,
+    /// Fading counts of calls.
+    offered: f64,
+    sent: f64,
     accepted: f64,
+    faded_at: f64,
+    began: f64,
     sent_at: f64,
+    refused_at: f64,
 }
 
 impl Throttle {
+    /// Begins a spell.
     pub(crate) fn new(now: f64) -> Self {
-        Self { share: 1.0, began: now, answers: 0.0, accepted: 0.0, sent_at: now }
+        Self {
+            offered: 0.0,
+            sent: 0.0,
+            accepted: 0.0,
+            faded_at: now,
+            began: now,
+            sent_at: now,
+            refused_at: now,
+        }
+    }
+
+    fn fade(&mut self, now: f64) {
+        let keep = ((std::mem::replace(&mut self.faded_at, now) - now) / SPAN).exp().min(1.0);
+        (self.offered, self.sent, self.accepted) =
+            (keep * self.offered, keep * self.sent, keep * self.accepted);
+    }
+
+    pub(crate) fn is_over(&mut self, now: f64) -> bool {
+        self.fade(now);
+        now - self.refused_at > QUIET && self.accepted + 1.0 >= KEEPS_UP * self.sent
     }
 
     /// Whether to send a call that this share of all calls come before.
     pub(crate) fn sends(&mut self, now: f64, rank: f64) -> bool {
-        let sends = rank < self.share || now - self.sent_at >= LOOK_EVERY;
-        self.sent_at = if sends { now } else { self.sent_at };
+        self.fade(now);
+        self.offered += 1.0;
+        let sends = rank * self.offered < EXCESS * (self.accepted + DOUBT)
+            || now - self.sent_at >= LOOK_EVERY
+            || now - self.began < LOOK_EVERY;
+        if sends {
+            (self.sent, self.sent_at) = (self.sent + 1.0, now);
+        }
         sends
     }
 
-    pub(crate) fn answer(&mut self, now: f64, is_refusal: bool) {
-        self.answers += 1.0;
-        self.accepted += f64::from(u8::from(!is_refusal));
-        if now - self.began >= if self.answers >= ANSWERS { SHORTEST } else { LONGEST } {
-            // A few refusals may be chance, so every window counts one more as accepted.
-            let accepted = (self.accepted + 1.0) / (self.answers + 1.0);
-            let change = if accepted == 1.0 { RECOVERY } else { (EXCESS * accepted).max(STEEPEST.recip()) };
-            *self = Self {
-                share: (self.share * change).clamp(LEAST_SHARE, 1.0),
-                sent_at: self.sent_at,
-                ..Self::new(now)
-            };
-        }
+    pub(crate) fn accept(&mut self, now: f64) {
+        self.fade(now);
+        self.accepted += 1.0;
+    }
+
+    pub(crate) fn refuse(&mut self, now: f64) {
+        self.refused_at = now;
     }
 }

@@ -28,7 +28,7 @@ const BRIEF_SLOTS: f64 = 3.0;
 const BRIEF_WAITERS: f64 = 16.0;
 /// One with a cohort waits this many times as long, and however many do. Chance would otherwise decide among
 /// many cohorts, and their tasks would lose a call each.
-const COHORT_WAITS: f64 = 4.0;
+const COHORT_WAITS: f64 = 6.0;
 /// A caller or route that has asked for less than its share is owed at most this many seconds of all slots.
 const CREDIT: f64 = 0.25;
 /// A caller that has this share of that left is not over its share, whatever it has lost.

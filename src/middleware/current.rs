@@ -44,6 +44,8 @@ pub(crate) struct Notes {
     pub(crate) is_overloaded: bool,
     /// A call of its own has had all the retries that it will get.
     pub(crate) forbids_retry: bool,
+    /// The marks of the destinations that have served a call of its own.
+    pub(crate) served_by: u64,
 }
 
 /// The current request, with what all its layers know of it.
@@ -52,6 +54,7 @@ pub(crate) struct Task {
     pub(crate) class: Class,
     pub(crate) cohort: Cohort,
     pub(crate) deadline: Option<Deadline>,
+    pub(crate) served_by: u64,
     is_enforcing: bool,
 }
 
@@ -205,6 +208,7 @@ pub(crate) fn task() -> Task {
             class,
             cohort,
             deadline: record.deadline,
+            served_by: record.notes.served_by,
             is_enforcing: record.chain().any(|record| record.is_enforcing),
         }
     };
@@ -212,6 +216,7 @@ pub(crate) fn task() -> Task {
         class: Priority::Important.into(),
         cohort: Cohort::draw(),
         deadline: None,
+        served_by: 0,
         is_enforcing: true,
     };
     with(merge).unwrap_or_else(new)
@@ -219,10 +224,11 @@ pub(crate) fn task() -> Task {
 
 /// A record of the current task that needs no layer.
 pub(super) fn detach() -> Current {
-    let Task { class, cohort, deadline, is_enforcing } = task();
+    let Task { class, cohort, deadline, served_by, is_enforcing } = task();
     let mut current = Current::new(class);
     if let Some(record) = &mut current.record {
         (record.cohort, record.deadline, record.is_enforcing) = (cohort, deadline, is_enforcing);
+        record.notes.served_by = served_by;
     }
     current
 }
@@ -236,7 +242,7 @@ pub(crate) fn class() -> Option<Class> {
 }
 
 /// Tells each layer around the current request.
-pub(crate) fn note(change: fn(&mut Notes)) {
+pub(crate) fn note(change: impl Fn(&mut Notes)) {
     with(|mut record| {
         change(&mut record.notes);
         while let Some(outer) = &mut record.outer {

@@ -1,25 +1,42 @@
 /// A small number that is drawn once for each task, and that all its calls carry. Under overload the lower
 /// ones are served first, so a task's calls fare alike.
+///
+/// A task that has *begun*, by having a call served there, comes before all that have not. Chance decides for the
+/// cohorts at the margin, and it should do so only once for each task.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Cohort(u8);
+pub(crate) struct Cohort {
+    is_fresh: bool,
+    number: u8,
+}
 
 impl Cohort {
     pub(crate) const COUNT: u8 = 128;
 
     pub(crate) fn draw() -> Self {
-        Self(fastrand::u8(..Self::COUNT))
+        Self { is_fresh: true, number: fastrand::u8(..Self::COUNT) }
     }
 
     pub(crate) fn new(number: u64) -> Option<Self> {
-        u8::try_from(number).ok().filter(|&number| number < Self::COUNT).map(Self)
+        u8::try_from(number)
+            .ok()
+            .filter(|&number| number < Self::COUNT)
+            .map(|number| Self { is_fresh: true, number })
+    }
+
+    pub(crate) fn begun_if(self, has_begun: bool) -> Self {
+        Self { is_fresh: self.is_fresh && !has_begun, ..self }
+    }
+
+    pub(crate) fn has_begun(self) -> bool {
+        !self.is_fresh
     }
 
     pub(crate) fn number(self) -> u8 {
-        self.0
+        self.number
     }
 
-    /// The share of all tasks that come before it.
+    /// The share of all fresh tasks that come before it.
     pub(crate) fn rank(self) -> f64 {
-        f64::from(self.0) / f64::from(Self::COUNT)
+        if self.is_fresh { f64::from(self.number) / f64::from(Self::COUNT) } else { 0.0 }
     }
 }

@@ -177,3 +177,20 @@ async fn no_call_asks_to_be_exempt() {
     ask(&next.behind(&seeded()), get("/").tier(Priority::Exempt)).await;
     assert_eq!(next.last().header(TIER), "critical");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_task_has_begun_at_a_destination_once_that_has_served_it() {
+    let seen = sent_by(|client| async move {
+        ask(&client, get("http://next/").with("x-shed-begun", "true")).await;
+        ask(&client, get("http://next/")).await;
+        tokio::spawn(carry(ask(&client, get("http://next/")))).await.unwrap()
+    });
+    let begun: Vec<_> = seen.await.iter().map(|seen| seen.header("x-shed-begun")).collect();
+    assert_eq!(begun, ["", "true", "true"], "a copied header is replaced");
+
+    let next = Fake::healthy();
+    let proxy = trusting().wrap(next.behind(&seeded()));
+    ask(&proxy, task().with("x-shed-begun", " TRUE ")).await;
+    ask(&proxy, task().with("x-shed-begun", "maybe")).await;
+    assert_eq!(next.seen().iter().map(|seen| seen.header("x-shed-begun")).collect::<Vec<_>>(), ["true", ""]);
+}
