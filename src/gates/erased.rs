@@ -147,7 +147,9 @@ impl Hold for OwnHolds {
         self.all().for_each(|hold| hold.fail());
     }
 
+    #[inline]
     fn finish(&mut self, ending: &mut Ending<'_>) -> Option<Permit> {
+        self.0.as_ref()?;
         self.all().filter_map(|hold| hold.finish(ending)).reduce(Permit::and)
     }
 }

@@ -274,7 +274,9 @@ impl Gate for ShedGate {
         (arrival.max_wait, arrival.deadline) =
             (self.max_wait.unwrap_or(f64::INFINITY), hold.deadline.deadline());
         if !hold.past_runtime {
-            pass!(self.own.check(arrival, &mut hold.own));
+            if !self.own.0.is_empty() {
+                pass!(self.own.check(arrival, &mut hold.own));
+            }
             let held_later = |arrival: &mut Arrival<'_>| self.adaptive.holds_back(arrival);
             pass!(self.runtime.check_unless(arrival, &mut hold.runtime, held_later));
             hold.past_runtime = true;
@@ -289,7 +291,9 @@ impl Gate for ShedGate {
     fn prepare(&self, hold: &mut ShedHold, extensions: &mut Extensions) {
         self.priority.iter().for_each(|gate| gate.prepare(&mut hold.priority, extensions));
         self.deadline.iter().for_each(|gate| gate.prepare(&mut hold.deadline, extensions));
-        self.own.prepare(&mut hold.own, extensions);
+        if !self.own.0.is_empty() {
+            self.own.prepare(&mut hold.own, extensions);
+        }
         self.fixed.iter().for_each(|gate| gate.prepare(&mut hold.fixed, extensions));
     }
 

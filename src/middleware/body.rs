@@ -53,7 +53,7 @@ impl Rest {
         let is_last = is_last(&frame, &*body);
         work.after_frame(|| is_last.then(|| outcome(&frame)));
         if is_last {
-            *self = Self::default();
+            (held.permit, held.in_flight, held.cutoff, *current) = Default::default();
             frame.iter_mut().flatten().filter_map(Frame::trailers_mut).for_each(remove_reason);
         }
         Poll::Ready(frame)
@@ -74,7 +74,6 @@ fn outcome<D, E>(last: &Option<Result<Frame<D>, E>>) -> Outcome {
 /// What a body gives back when it ends.
 #[derive(Default)]
 pub(super) struct Held {
-    #[expect(dead_code, reason = "it is held to be dropped")]
     pub(super) permit: Option<Permit>,
     pub(super) in_flight: Option<Local<Observer>>,
     pub(super) cutoff: Option<Box<Cutoff>>,

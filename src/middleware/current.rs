@@ -107,8 +107,12 @@ impl Current {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn lend(&mut self, observer: Option<&Local<Observer>>) -> Lent<'_> {
+        if self.record.is_some() { self.lend_record(observer) } else { Lent(None) }
+    }
+
+    fn lend_record(&mut self, observer: Option<&Local<Observer>>) -> Lent<'_> {
         let Some(mut record) = self.record.take() else { return Lent(None) };
         record.is_enforcing =
             observer.map_or(record.is_enforcing, |observer| observer.flags().is_enforcing());
