@@ -8,13 +8,11 @@ use super::{Case, Run, Size, driver::drive, service};
 use crate::socket::{self, Server, Setup};
 use axum::{Router, body::Body};
 use hyper_util::client::legacy::{Client, connect::HttpConnector};
-use hyper_util::rt::TokioExecutor;
+use hyper_util::rt::{TokioExecutor, TokioIo};
 use std::{io, sync::Arc, thread};
-use tokio::runtime::Builder;
+use tokio::{net::TcpStream, runtime::Builder};
 use tower::{BoxError, ServiceExt};
 
-/// The most tasks under way, each of which takes a socket.
-const MOST_OPEN: usize = 2048;
 /// Stands for the address of a service that has not started yet.
 const NO_ADDRESS: &str = "unstarted.invalid";
 
@@ -31,7 +29,7 @@ pub fn on_sockets(scenario: &Scenario, layers: Layers) -> io::Result<Run> {
     }
     let play = || {
         socket::pin_client();
-        let most_open = socket::allow_sockets().min(MOST_OPEN);
+        let most_open = socket::allow_sockets().min(socket::MOST_SOCKETS);
         socket::reserve_files(most_open);
         let (script, runtime) =
             (Script::new(scenario, layers), Builder::new_current_thread().enable_all().build()?);
@@ -67,8 +65,11 @@ fn router(setup: &Setup) -> Option<Router> {
 }
 
 fn client() -> Transport {
-    let mut connector = HttpConnector::new();
-    connector.set_nodelay(true);
+    let connector = HttpConnector::new().map_result(|connected: Result<TokioIo<TcpStream>, _>| {
+        let connection = connected?;
+        socket::tune(connection.inner())?;
+        Ok::<_, BoxError>(connection)
+    });
     let client = Client::builder(TokioExecutor::new()).build(connector);
     Transport::new(client.map_response(|response| response.map(Body::new)).map_err(BoxError::from))
 }

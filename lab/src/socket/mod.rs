@@ -13,6 +13,7 @@ mod machine;
 mod playable;
 mod server;
 
+pub(crate) use client::{MOST_SOCKETS, tune};
 pub use client::{drive, drive_with};
 pub use cost::Cost;
 pub use machine::pin_client;

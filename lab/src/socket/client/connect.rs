@@ -7,8 +7,11 @@ use tokio::net::TcpStream;
 
 pub(super) async fn connect(address: SocketAddr) -> io::Result<TcpStream> {
     let socket = TcpStream::connect(address).await?;
+    tune(&socket).map(|()| socket)
+}
+
+pub(crate) fn tune(socket: &TcpStream) -> io::Result<()> {
     socket.set_nodelay(true)?;
     // Closing with a reset leaves no TIME_WAIT, where thousands of ports a second would pile up.
-    SockRef::from(&socket).set_linger(Some(Duration::ZERO))?;
-    Ok(socket)
+    SockRef::from(socket).set_linger(Some(Duration::ZERO))
 }

@@ -21,11 +21,12 @@ use crate::{
     score::{Fate, Outcome, Record},
     workload::{Protocol, Request, Source, Workload},
 };
+pub(crate) use connect::tune;
 use message::Message;
 use reply::Reply;
 
 /// Linux searches for a free port slowly once half of its 28,000 ephemeral ones are taken.
-const MOST_SOCKETS: usize = 14_000;
+pub(crate) const MOST_SOCKETS: usize = 14_000;
 
 /// Plays `workload` against `server`, and returns when every request has ended.
 pub fn drive(server: &Server, workload: &Workload) -> io::Result<Outcome> {
