@@ -2,6 +2,7 @@
 
 use super::{caller::THROTTLED, ledger::Entry};
 use crate::score::{Fate, Outcome, Record};
+use std::sync::Arc;
 
 /// Trouble lasts until every later slice of this length has this share of its tasks served on time.
 const SLICE: f64 = 0.25;
@@ -15,6 +16,13 @@ pub struct Run {
 }
 
 impl Run {
+    /// The same run, scored from so many seconds later.
+    pub fn skipping(&self, seconds: f64) -> Self {
+        let mut run = self.clone();
+        Arc::make_mut(&mut run.tasks.workload).scored.start += seconds;
+        run
+    }
+
     /// Sums over the tasks that were due in the scored time.
     fn sum(&self, figure: impl Fn(&Record, &Entry) -> f64) -> f64 {
         let all = self.tasks.records.iter().zip(&self.bottom);

@@ -19,3 +19,4 @@ mod world;
 pub(crate) use engine::in_virtual_time;
 pub use engine::run;
 pub use front::Front;
+pub(crate) use sim::burn;

@@ -6,6 +6,8 @@ use crate::workload::Kind;
 use tower_shed::Priority;
 
 const SECONDS: f64 = 5.0;
+/// A flood's first seconds weigh heavily in so short a run, so its figures are also given without them.
+const ONSET: f64 = 2.0;
 const CRITICAL_SECONDS: f64 = 4.0;
 const OPTIONAL_ROUTE: usize = 1;
 const CRITICAL_LOAD: f64 = 0.4;
@@ -46,7 +48,7 @@ pub const POOL: Case = Case {
     name: "flood",
     about: "A calls B at 10 times the capacity of B's pool",
     scenario: |size| Scenario::direct(surge(size, FLOOD, SECONDS)),
-    figures: |_, run, _| Ok(vec![received_over_capacity(run).at_most(2.0), goodput(run)]),
+    figures: |_, run, _| Ok(flood_figures(run, goodput(run))),
 };
 
 pub const CPU: Case = Case {
@@ -57,8 +59,15 @@ pub const CPU: Case = Case {
         workload.resources[0].kind = Kind::Runtime;
         Scenario::direct(workload)
     },
-    figures: |_, run, _| Ok(vec![received_over_capacity(run).at_most(2.0), goodput(run).at_least(85.0)]),
+    figures: |_, run, _| Ok(flood_figures(run, goodput(run).at_least(85.0))),
 };
+
+fn flood_figures(run: &Run, whole_goodput: Figure) -> Vec<Figure> {
+    let settled = run.skipping(ONSET);
+    let later = [received_over_capacity(&settled), goodput(&settled)]
+        .map(|figure| Figure { name: format!("after {ONSET} s: {}", figure.name), ..figure });
+    [[received_over_capacity(run).at_most(2.0), whole_goodput], later].concat()
+}
 
 fn goodput(run: &Run) -> Figure {
     Figure::percent("goodput", run.tasks.goodput())
