@@ -100,10 +100,14 @@ impl Drop for Timing {
 impl WaitTimer for Timer {
     fn renew(self: Arc<Self>, now: f64, is_limited: bool) {
         let every = if is_limited { EVERY_UNDER_LIMIT } else { EVERY };
+        if now - self.reading.ended.get() < every {
+            return;
+        }
+        // First, so that nobody sees it pending with the start of the one before.
+        self.reading.began.set(now);
         if let Ok(runtime) = tokio::runtime::Handle::try_current()
             && self.reading.ended.update(|ended| (now - ended >= every).then_some(f64::INFINITY))
         {
-            self.reading.began.set(now);
             let timing = Timing(self);
             runtime.spawn(async move {
                 // Its own wait for the runtime is no wait for the pool.

@@ -1,6 +1,6 @@
 //! What a response says about its destination's load, and about trying again.
 
-use crate::http::{grpc, has_reason, task_headers};
+use crate::http::{grpc, has_reason, is_expired, task_headers};
 use crate::types::Reason;
 use http::header::RETRY_AFTER;
 use http::{Response, StatusCode};
@@ -19,6 +19,7 @@ impl Answer {
     pub(super) fn of<B>(response: &Response<B>) -> Self {
         let headers = response.headers();
         match is_error(response).then(|| has_reason(headers, [Reason::DeadlineExceeded, Reason::TooLarge])) {
+            _ if is_error(response) && is_expired(headers) => Self::Accepted,
             Some(Some(false)) => Self::Refused,
             Some(None)
                 if response.status() == StatusCode::SERVICE_UNAVAILABLE

@@ -1,5 +1,6 @@
 //! The destinations that have lately refused a call. While there is none, no lock is taken.
 
+use super::kinds::Kinds;
 use super::target::Target;
 use crate::law::throttle::Throttle;
 use crate::types::Cohort;
@@ -31,9 +32,9 @@ struct Table {
 
 #[derive(Debug)]
 struct Destination {
-    /// With a bit for each kind of call that has been refused in this spell. Only those are throttled, so a route
+    /// With the kinds of call that have lately been refused. Only those are throttled, so a route
     /// that is overloaded does not take the destination's other routes with it.
-    spell: Option<(Throttle, u128)>,
+    spell: Option<(Throttle, Kinds)>,
     refused_at: f64,
     retries: f64,
 }
@@ -50,13 +51,8 @@ impl Destination {
     /// If this kind of call is being throttled.
     fn throttle(&mut self, target: Target, now: f64) -> Option<&mut Throttle> {
         self.spell.take_if(|(throttle, _)| throttle.is_over(now));
-        self.spell.as_mut().filter(|(_, kinds)| kinds & bit(target) != 0).map(|(throttle, _)| throttle)
+        self.spell.as_mut().filter(|(_, kinds)| kinds.has(target.kind)).map(|(throttle, _)| throttle)
     }
-}
-
-/// Kinds beyond 128 share these.
-fn bit(target: Target) -> u128 {
-    1 << (target.kind % u64::from(u128::BITS))
 }
 
 impl Destinations {
@@ -111,9 +107,11 @@ impl Destinations {
         self.with(|all, now| {
             if all.len() < MOST_DESTINATIONS || all.contains_key(&target.destination) {
                 let destination = all.entry(target.destination).or_insert_with(|| Destination::new(now));
-                let (throttle, kinds) = destination.spell.get_or_insert_with(|| (Throttle::new(now), 0));
+                let (throttle, kinds) =
+                    destination.spell.get_or_insert_with(|| (Throttle::new(now), Kinds::default()));
                 throttle.refuse(now);
-                (*kinds, destination.refused_at) = (*kinds | bit(target), now);
+                kinds.add(target.kind, now);
+                destination.refused_at = now;
                 destination.earn();
             }
         });

@@ -45,7 +45,9 @@ where
         let mut this = self.project();
         while let Some(call) = this.call {
             if let Some(attempt) = this.attempt.as_mut().as_pin_mut() {
-                let response = ready!(attempt.poll(cx))?.map(ShedBody::new);
+                let response = ready!(attempt.poll(cx))
+                    .inspect_err(|_| call.shared.destinations.accepted(call.target))?
+                    .map(ShedBody::new);
                 if is_error(&response) && task_headers::forbids_retry(response.headers()) {
                     current::note(|notes| notes.forbids_retry = true);
                 }
@@ -53,7 +55,7 @@ where
                 if answer == Answer::Accepted {
                     call.shared.destinations.accepted(call.target);
                     if !response.status().is_server_error() {
-                        current::note(|notes| notes.served_by |= call.target.mark());
+                        current::note(|notes| notes.begun.add(call.target.mark()));
                     }
                     return Poll::Ready(Ok(response));
                 }

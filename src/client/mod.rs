@@ -3,6 +3,7 @@
 mod answer;
 mod destinations;
 mod future;
+mod kinds;
 mod layer;
 mod retry;
 mod service;

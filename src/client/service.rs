@@ -52,37 +52,30 @@ pub(super) struct Call {
     pub(super) shared: Local<Shared>,
     pub(super) target: Target,
     cohort: Cohort,
-    deadline: Option<Deadline>,
-    /// When its own timeout ends, if it may be retried.
-    timeout: Option<Instant>,
+    /// The request's deadline, or the end of the call's own timeout if that is sooner.
+    due: Option<Instant>,
 }
 
 impl Call {
+    fn time_left(&self) -> Option<Duration> {
+        self.due.map(|due| due.saturating_duration_since(Instant::now()))
+    }
+
     /// Whether it could still be answered after a pause of so many seconds.
     pub(super) fn has_time_for(&self, pause: f64) -> bool {
-        let own = self.timeout.map(|at| at.saturating_duration_since(Instant::now()).as_secs_f64());
-        self.deadline
-            .and_then(|deadline| deadline.seconds_left())
-            .into_iter()
-            .chain(own)
-            .all(|left| left > pause)
+        self.time_left().is_none_or(|left| left.as_secs_f64() > pause)
     }
 
     /// Gets an attempt ready, unless it is not to be sent.
     pub(super) fn prepare<B>(&self, request: &mut Request<B>) -> Result<(), Event> {
-        if self.deadline.and_then(|deadline| deadline.seconds_left()) == Some(0.0) {
+        let left = self.time_left();
+        if left == Some(Duration::ZERO) {
             return Err(Event::Expired);
         }
         if !self.shared.destinations.sends(self.target, self.cohort) {
             return Err(Event::Throttled);
         }
-        if let Some(deadline) = self.deadline {
-            let own = deadline_headers::own_timeout(&Head::of(request));
-            deadline_headers::write(
-                deadline.remaining().min(own.unwrap_or(Duration::MAX)),
-                request.headers_mut(),
-            );
-        }
+        left.inspect(|&left| deadline_headers::write(left, request.headers_mut()));
         self.shared.count(Event::Sent);
         Ok(())
     }
@@ -105,14 +98,15 @@ where
         let (mut task, head) = (current::task(), Head::of(&request));
         task.class.tier = head.extensions.get::<Priority>().copied().unwrap_or(task.class.tier);
         let target = Target::of(&head, &task.class, self.id);
+        let deadline =
+            head.extensions.get::<Deadline>().copied().or(task.deadline).filter(|deadline| deadline.enforced);
+        let own = (deadline.is_some() || self.retries > 0)
+            .then(|| Some(Instant::now() + deadline_headers::own_timeout(&head)?.min(YEAR)));
         let call = Call {
             shared: self.shared.clone(),
             target,
-            cohort: task.cohort.begun_if(task.served_by & target.mark() != 0),
-            deadline: head.extensions.get().copied().or(task.deadline),
-            timeout: (self.retries > 0)
-                .then(|| Some(Instant::now() + deadline_headers::own_timeout(&head)?.min(YEAR)))
-                .flatten(),
+            cohort: task.cohort.begun_if(task.begun.has(target.mark())),
+            due: deadline.map(|deadline| deadline.at).into_iter().chain(own.flatten()).min(),
         };
         if let Err(event) = call.prepare(&mut request) {
             call.shared.count(event);
@@ -130,14 +124,11 @@ where
     }
 }
 
-/// As a server would word it. It has no `Reason` among its extensions, which would let a handler pass it on as
-/// its own layer's.
 #[cold]
 fn refusal<B>(event: Event, head: &Head<'_>) -> Response<ShedBody<B>> {
-    let mut response = match event {
-        Event::Expired => Refusals::default().render(Reason::DeadlineExceeded, Dialect::for_deadline(head)),
-        _ => Refusals::default().render(Reason::Throttled, Dialect::of(head)),
-    };
-    response.extensions_mut().clear();
-    response.map(ShedBody::bytes)
+    match event {
+        Event::Expired => Refusals::as_received(Reason::DeadlineExceeded, Dialect::for_deadline(head)),
+        _ => Refusals::as_received(Reason::Throttled, Dialect::of(head)),
+    }
+    .map(ShedBody::bytes)
 }

@@ -23,7 +23,7 @@ pub(crate) use dialect::Dialect;
 pub use head::Head;
 pub use probes::Probes;
 pub use reply::Refusals;
-pub(crate) use reply::{has_reason, overran, remove_reason};
+pub(crate) use reply::{has_reason, is_expired, overran, remove_reason};
 pub(crate) use routes::{RouteKey, Routed, Routes, Unproven};
 pub(crate) use spelling::Plain;
 pub use upload::UploadListener;

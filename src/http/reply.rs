@@ -175,8 +175,15 @@ impl Refusals {
 
     /// For a request that a bottleneck refuses. Its handler has started, so it has no reason.
     pub(crate) fn overloaded() -> Response<Bytes> {
-        let mut response = Self::default().render(Reason::QueueFull, Dialect::Http);
+        let mut response = Self::as_received(Reason::QueueFull, Dialect::Http);
         response.headers_mut().remove(REASON);
+        response
+    }
+
+    /// As it would come from a server. It has no `Reason` among its extensions, which would let a handler pass it
+    /// on as its own layer's.
+    pub(crate) fn as_received(reason: Reason, dialect: Dialect) -> Response<Bytes> {
+        let mut response = Self::default().render(reason, dialect);
         response.extensions_mut().clear();
         response
     }
@@ -209,6 +216,11 @@ pub(crate) fn overran(dialect: Dialect) -> Response<Bytes> {
     response.headers_mut().insert(EXPIRED, TRUE);
     response.headers_mut().insert(CACHE_CONTROL, NO_STORE);
     response
+}
+
+/// It stays on a refusal that a handler relays, though the reason does not.
+pub(crate) fn is_expired(headers: &HeaderMap) -> bool {
+    headers.contains_key(EXPIRED)
 }
 
 /// Nothing if a response gives no reason, or else whether that is one of these.

@@ -72,9 +72,10 @@ impl Stall {
         is_served: bool,
     ) -> Option<usize> {
         if self.stuck > 0 && began < self.stuck_before {
-            self.stuck -= 1;
+            self.stuck = (self.stuck - 1).min(pending);
             return None;
         }
+        self.stuck = self.stuck.min(pending);
         if is_served {
             if self.look.is_some_and(|look| began >= look.first) {
                 (self.stuck, self.stuck_before) = (pending.min(depth - 1), began);

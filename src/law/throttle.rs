@@ -7,7 +7,7 @@
 
 const EXCESS: f64 = 1.6;
 const SPAN: f64 = 0.4;
-/// Added to the accepted calls, so that a few refusals by chance throttle nothing.
+/// So many recent refusals may be chance, and throttle nothing. As many are added to the accepted calls.
 const DOUBT: f64 = 4.0;
 /// A call is always sent if none has been for this long.
 const LOOK_EVERY: f64 = 0.05;
@@ -21,8 +21,10 @@ pub(crate) struct Throttle {
     offered: f64,
     sent: f64,
     accepted: f64,
+    refused: f64,
     faded_at: f64,
-    began: f64,
+    /// When there were first more refusals than chance explains.
+    proved_at: f64,
     sent_at: f64,
     refused_at: f64,
 }
@@ -35,7 +37,8 @@ impl Throttle {
             sent: 0.0,
             accepted: 0.0,
             faded_at: now,
-            began: now,
+            proved_at: f64::INFINITY,
+            refused: 0.0,
             sent_at: now,
             refused_at: now,
         }
@@ -43,6 +46,7 @@ impl Throttle {
 
     fn fade(&mut self, now: f64) {
         let keep = ((std::mem::replace(&mut self.faded_at, now) - now) / SPAN).exp().min(1.0);
+        self.refused *= keep;
         (self.offered, self.sent, self.accepted) =
             (keep * self.offered, keep * self.sent, keep * self.accepted);
     }
@@ -58,7 +62,7 @@ impl Throttle {
         self.offered += 1.0;
         let sends = rank * self.offered < EXCESS * (self.accepted + DOUBT)
             || now - self.sent_at >= LOOK_EVERY
-            || now - self.began < LOOK_EVERY;
+            || now - self.proved_at < LOOK_EVERY;
         if sends {
             (self.sent, self.sent_at) = (self.sent + 1.0, now);
         }
@@ -71,6 +75,10 @@ impl Throttle {
     }
 
     pub(crate) fn refuse(&mut self, now: f64) {
-        self.refused_at = now;
+        self.fade(now);
+        (self.refused, self.refused_at) = (self.refused + 1.0, now);
+        if self.refused > DOUBT {
+            self.proved_at = self.proved_at.min(now);
+        }
     }
 }

@@ -90,7 +90,7 @@ impl Threads {
         let result = change(state, clock::now());
         let most = self.cores.saturating_mul(MOST_PER_CORE);
         let wanted = (self.cores as f64 * (1.0 + HANDOVER / state.cost.get().unwrap_or(FIRST_COST))) as usize;
-        let limit = state.stall.limit(wanted).min(most);
+        let limit = state.stall.limit(wanted.min(most)).min(most);
         // A trial that has run out leaves each waiter its whole patience.
         let trial_until = state.cost.get().is_none().then_some(f64::NEG_INFINITY);
         let new = Steering { limit, capacity: wanted.min(most) as f64, trial_until };

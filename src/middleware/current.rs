@@ -7,10 +7,11 @@ use super::tab::Tab;
 use crate::http::Deadline;
 use crate::limit::Class;
 use crate::observe::Observer;
-use crate::types::{Cohort, Priority};
+use crate::types::{Begun, Cohort, Priority};
 use crate::util::Local;
 use std::cell::{Cell, RefCell};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use tokio::time::Instant;
 
 /// A thread keeps so many records for reuse, so that admitting allocates nothing.
 const SPARES: usize = 1024;
@@ -44,8 +45,7 @@ pub(crate) struct Notes {
     pub(crate) is_overloaded: bool,
     /// A call of its own has had all the retries that it will get.
     pub(crate) forbids_retry: bool,
-    /// The marks of the destinations that have served a call of its own.
-    pub(crate) served_by: u64,
+    pub(crate) begun: Begun,
 }
 
 /// The current request, with what all its layers know of it.
@@ -54,7 +54,7 @@ pub(crate) struct Task {
     pub(crate) class: Class,
     pub(crate) cohort: Cohort,
     pub(crate) deadline: Option<Deadline>,
-    pub(crate) served_by: u64,
+    pub(crate) begun: Begun,
     is_enforcing: bool,
 }
 
@@ -146,6 +146,13 @@ impl Current {
         self.record.iter_mut().for_each(|record| record.class.tier = tier);
     }
 
+    /// Its response's head has gone, and from now on only this deadline holds.
+    #[inline]
+    pub(super) fn enter_body(&mut self, at: Option<Instant>) {
+        self.settle();
+        self.set_deadline(|| at.map(|at| Deadline { at, enforced: true, body: Some(at) }));
+    }
+
     /// It no longer holds anything from a bottleneck, as far as can be known.
     #[inline]
     pub(super) fn settle(&mut self) {
@@ -212,7 +219,7 @@ pub(crate) fn task() -> Task {
             class,
             cohort,
             deadline: record.deadline,
-            served_by: record.notes.served_by,
+            begun: record.notes.begun,
             is_enforcing: record.chain().any(|record| record.is_enforcing),
         }
     };
@@ -220,7 +227,7 @@ pub(crate) fn task() -> Task {
         class: Priority::Important.into(),
         cohort: Cohort::draw(),
         deadline: None,
-        served_by: 0,
+        begun: Begun::default(),
         is_enforcing: true,
     };
     with(merge).unwrap_or_else(new)
@@ -228,11 +235,12 @@ pub(crate) fn task() -> Task {
 
 /// A record of the current task that needs no layer.
 pub(super) fn detach() -> Current {
-    let Task { class, cohort, deadline, served_by, is_enforcing } = task();
+    let Task { class, cohort, deadline, begun, is_enforcing } = task();
     let mut current = Current::new(class);
     if let Some(record) = &mut current.record {
         (record.cohort, record.deadline, record.is_enforcing) = (cohort, deadline, is_enforcing);
-        record.notes.served_by = served_by;
+        record.notes.begun = begun;
+        record.tab = tab(|tab| tab.fork()).unwrap_or_default();
     }
     current
 }

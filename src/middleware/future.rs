@@ -163,7 +163,7 @@ impl<H: Hold> RequestState<H> {
         let permit = self.hold.finish(&mut ending);
         let body_deadline = ending.body_deadline.or(self.body_deadline.as_deref().copied());
         let mut work = std::mem::take(&mut ending.work);
-        self.current.settle();
+        self.current.enter_body(body_deadline.map(|BodyDeadline(at)| at));
         if self.current.forbids_retry()
             && (status.is_server_error() || grpc::error_code(ending.headers).is_some())
         {

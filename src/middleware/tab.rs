@@ -48,6 +48,11 @@ struct Owed {
 }
 
 impl Tab {
+    /// For a task that it spawns, which may be handed what it holds.
+    pub(super) fn fork(&self) -> Self {
+        Self { owed: None, ..*self }
+    }
+
     /// Whether it may pass this bottleneck's queue, which it then has done.
     pub(crate) fn passes(&mut self, source: &Source) -> bool {
         let passes = self.served_by & source.mark != 0 && self.passes < PASSES;

@@ -40,3 +40,23 @@ impl Cohort {
         if self.is_fresh { f64::from(self.number) / f64::from(Self::COUNT) } else { 0.0 }
     }
 }
+
+/// A task that has had more calls served than this is a loop, and counts as fresh again.
+const MOST_CALLS: u8 = 64;
+
+/// The destinations at which a task has begun, each as a bit that another may share.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Begun {
+    marks: u64,
+    calls: u8,
+}
+
+impl Begun {
+    pub(crate) fn add(&mut self, mark: u64) {
+        (self.marks, self.calls) = (self.marks | mark, self.calls.saturating_add(1));
+    }
+
+    pub(crate) fn has(self, mark: u64) -> bool {
+        self.marks & mark != 0 && self.calls <= MOST_CALLS
+    }
+}

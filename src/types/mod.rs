@@ -7,7 +7,7 @@ pub(crate) mod reason;
 pub(crate) mod setting;
 mod snapshot;
 
-pub(crate) use cohort::Cohort;
+pub(crate) use cohort::{Begun, Cohort};
 pub use decision::Decision;
 pub use priority::Priority;
 pub use reason::Reason;

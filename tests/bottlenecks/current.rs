@@ -16,10 +16,10 @@ fn each_stack(shed: fn() -> ShedLayer) -> impl Iterator<Item = (String, App)> {
     [("handler", std::convert::identity as fn(_) -> _), ("body", Work::streamed)].into_iter().flat_map(
         move |(place, shape)| {
             let work = || shape(Work::named(&Bottleneck::new("stacks"), 4));
-            let preset = shed().priority(tiers()).deadline(DeadlineLayer::new());
+            let preset = shed().priority(tiers()).deadline(DeadlineLayer::new().cover_body());
             let separate = ServiceBuilder::new()
                 .layer(tiers())
-                .layer(DeadlineLayer::new())
+                .layer(DeadlineLayer::new().cover_body())
                 .layer(shed())
                 .layer(ConcurrencyLayer::new(100_000));
             [

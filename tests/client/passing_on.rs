@@ -40,7 +40,7 @@ async fn each_call_has_the_time_that_is_left_by_then() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_streamed_body_passes_them_on() {
+async fn a_streamed_body_passes_them_on_but_for_the_deadline_that_ended_at_its_head() {
     let seen = sent_by(|client| async move {
         let chunks = stream::unfold((client, 0), |(client, number)| async move {
             ask(&client, get("/")).await;
@@ -49,7 +49,10 @@ async fn a_streamed_body_passes_them_on() {
         });
         Response::new(Body::from_stream(chunks))
     });
-    assert_eq!(seen.await.iter().map(carried).collect::<Vec<_>>(), [20, 15, 10].map(of_task));
+    assert_eq!(
+        seen.await.iter().map(carried).collect::<Vec<_>>(),
+        [(); 3].map(|()| ("critical".to_owned(), "042".to_owned(), None))
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -193,4 +196,11 @@ async fn a_task_has_begun_at_a_destination_once_that_has_served_it() {
     ask(&proxy, task().with("x-shed-begun", " TRUE ")).await;
     ask(&proxy, task().with("x-shed-begun", "maybe")).await;
     assert_eq!(next.seen().iter().map(|seen| seen.header("x-shed-begun")).collect::<Vec<_>>(), ["true", ""]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_deadline_that_is_only_observed_is_not_passed_on() {
+    let next = Fake::healthy();
+    ask(&trusting().observe_only().wrap(next.behind(&seeded())), get("/").with("x-deadline-ms", "1")).await;
+    assert_eq!(next.seen()[0].header(TIMEOUT), "");
 }

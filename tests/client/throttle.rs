@@ -232,3 +232,13 @@ async fn of_a_grpc_handlers_errors_only_a_bottlenecks_refusal_throttles() {
         assert_eq!((throttled > 0, layer.snapshot().retried), (throttles, 0));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_stray_refusal_does_not_throttle_the_burst_that_follows() {
+    let (layer, destination) = (seeded(), Fake::refusing(|seen| seen.number == 0));
+    let client = destination.behind(&layer);
+    ask(&client, get("/")).await;
+    sleep(ms(100)).await;
+    let burst: Vec<_> = (0..200).map(|_| tower::Service::call(&mut client.clone(), get("/"))).collect();
+    assert_eq!((layer.snapshot().sent, layer.snapshot().throttled), (1 + burst.len() as u64, 0));
+}

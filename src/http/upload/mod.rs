@@ -31,7 +31,7 @@ use bytes::Bytes;
 use http::header::{TRAILER, TRANSFER_ENCODING};
 use http::{Method, Request};
 use http_body::Body;
-use http_body_util::{BodyExt, Empty, Full, combinators::UnsyncBoxBody};
+use http_body_util::{BodyExt, combinators::UnsyncBoxBody};
 use std::any::Any;
 
 pub(crate) type BoxError = Box<dyn std::error::Error + Send + Sync>;
@@ -77,16 +77,11 @@ pub(crate) fn is_open<B: 'static>(request: &Request<B>) -> bool {
         body.downcast_ref::<K>().map(|body| !body.is_end_stream())
     }
     for_known!(is_open(request.body())).unwrap_or_else(|| match Head::of(request).content_length() {
-        _ if is_in_memory(request.body()) => false,
+        _ if copy::cloner::<B>().is_some() => false,
         Some(length) => length > 0,
         None if Head::of(request).is_http1() => request.headers().contains_key(TRANSFER_ENCODING),
         None => !matches!(*request.method(), Method::GET | Method::HEAD | Method::DELETE | Method::OPTIONS),
     })
-}
-
-/// Whether it is of a type that holds all its data, and so takes nothing from a connection.
-fn is_in_memory(body: &dyn Any) -> bool {
-    body.is::<()>() || body.is::<String>() || body.is::<Full<Bytes>>() || body.is::<Empty<Bytes>>()
 }
 
 /// Whether its type is known, and cheap enough to rebuild for every request.
