@@ -2,9 +2,7 @@
 //!
 //! With `n` requests in flight the model is `work = min(n, capacity)`, and
 //!
-//! `limit = capacity + max(QUEUE_SHARE * capacity, QUEUE_TIME * capacity / base, 1)`
-//!
-//! That base is the one of the costliest requests, since they are what would fill a longer queue.
+//! `limit = capacity + max(QUEUE_SHARE * capacity, QUEUE_TIME * answers a second, 1)`
 //!
 //! One round cannot tell a slower dependency from a smaller capacity, so both are taken from pairs.
 //! A round is below the knee if a cut lost work or a raise bought some, and then its latencies are the
@@ -93,8 +91,8 @@ impl Knee {
     }
 
     fn target(&self) -> f64 {
-        let Meter { capacity, base, .. } = self.meter;
-        capacity + (QUEUE_SHARE * capacity).max(QUEUE_TIME * capacity / base).max(1.0)
+        let Meter { capacity, rate, .. } = self.meter;
+        capacity + (QUEUE_SHARE * capacity).max(QUEUE_TIME * rate).max(1.0)
     }
 
     /// The latency that a request with this base can expect.
