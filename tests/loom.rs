@@ -9,6 +9,8 @@
 mod class;
 #[path = "../src/types/cohort.rs"]
 mod cohort;
+#[path = "../src/limit/cohorts.rs"]
+mod cohorts;
 #[path = "../src/limit/fair.rs"]
 mod fair;
 #[path = "../src/law/mod.rs"]
@@ -23,18 +25,19 @@ mod rules;
 mod shares;
 #[path = "../src/limit/slots.rs"]
 mod slots;
+#[path = "../src/limit/waiter.rs"]
+mod waiter;
 
 use class::{Caller, Class};
 use cohort::Cohort;
 use law::{
-    Mean, PATIENCE, RouteId,
+    Mean, PATIENCE, Proof, RouteId,
     backlog::{Backlog, Front},
     patience::Patience,
     ticks,
 };
 use loom::sync::{Mutex, MutexGuard, Notify, atomic::AtomicU64};
 use loom::thread::JoinHandle;
-use queue::{Charge, Verdict};
 use rules::{Rules, WaitChange};
 use slots::{Progress, Slots, Steering};
 use std::rc::Rc;
@@ -42,6 +45,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Wake, Waker};
 use tower_shed::{DropPolicy, Priority, Reason};
+use waiter::{Charge, Verdict};
 
 const MAX_WAIT: u64 = 10;
 
@@ -284,7 +288,11 @@ fn lowering_the_limit_against_admit_and_release() {
 #[test]
 fn the_end_of_a_trial_against_release() {
     check(1, 1, |model| {
-        let on_trial = |until| Steering { limit: 1, capacity: 1.0, trial_until: Some(until) };
+        let on_trial = |until| Steering {
+            limit: 1,
+            capacity: 1.0,
+            proof: Proof::OnTrial { until, uncertainty: f64::INFINITY },
+        };
         model.slots.steer(on_trial(f64::INFINITY));
         model.occupy();
         let key = model.join();
@@ -312,7 +320,11 @@ fn sparing_a_waiter_against_release() {
 #[test]
 fn a_full_queue_on_trial_refuses_only_once_callers_are_leaving() {
     check(1, 1, |model| {
-        model.slots.steer(Steering { limit: 1, capacity: 1.0, trial_until: Some(f64::INFINITY) });
+        model.slots.steer(Steering {
+            limit: 1,
+            capacity: 1.0,
+            proof: Proof::OnTrial { until: f64::INFINITY, uncertainty: f64::INFINITY },
+        });
         let (first, charge) = model.slots.enqueue(model.rules, TIER.into()).unwrap();
         model.slots.learn(charge, 1.0);
         model.slots.cancel(first);

@@ -71,15 +71,26 @@ fn work_goes_to_tasks_that_finish() {
 /// So short a run has few tasks of each kind, so the kinds are taken together.
 #[test]
 fn tasks_of_several_calls_fare_like_single_calls() {
-    let mean = |layers, way: &str| {
-        let figures = figures("tasks-direct", layers);
+    let mean = |figures: &[Figure], way: &str| {
         let kinds: Vec<_> = figures.iter().filter(|it| it.name.contains(way)).map(|it| it.value).collect();
         kinds.iter().sum::<f64>() / kinds.len() as f64
     };
-    for way in ["in series", "at once"] {
-        let [with, without] = Layers::ALL.map(|layers| mean(layers, way));
-        assert!(with >= 80.0 && without < 80.0, "{way}: {with} {without}");
+    for name in ["tasks", "tasks-direct"] {
+        let [with, without] = Layers::ALL.map(|layers| figures(name, layers));
+        assert!(mean(&with, "in series") >= 80.0 && mean(&with, "at once") >= 80.0, "{name}: {with:#?}");
+        assert!(mean(&without, "in series") < 80.0, "{name}: {without:#?}");
     }
+}
+
+#[test]
+fn a_retry_storm_ends_with_its_outage() {
+    meets_its_marks("storm");
+}
+
+#[test]
+fn a_flood_stops_at_its_source() {
+    let received = values(&figures("flood", Layers::Both), "after 2 s: calls");
+    assert!(received.iter().all(|&times| times <= 2.0), "{received:?}");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 use super::{Overloaded, queue};
 use crate::limit::threads::{Job, Threads};
-use crate::middleware::current;
+use crate::middleware::{current, task};
 use crate::observe::Named;
 use crate::types::Reason;
 use crate::types::setting::{at_least_one, or_panic};
@@ -64,7 +64,7 @@ impl CpuBottleneck {
         let Shared { threads, named } = &*self.0;
         let mut core = threads.try_enter();
         if core.is_none()
-            && let Some(class) = current::class()
+            && let Some(class) = task::class()
         {
             core = queue(named, threads.enter(class)).await?;
         }

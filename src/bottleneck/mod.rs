@@ -11,7 +11,7 @@ pub use overloaded::Overloaded;
 pub use timed::TimedBottleneck;
 pub use wait::Bottleneck;
 
-use crate::middleware::current;
+use crate::middleware::{current, task};
 use crate::observe::Named;
 use crate::types::Reason;
 
@@ -23,7 +23,7 @@ async fn queue<T>(
     current::note(|notes| notes.met_queue = true);
     match turn.await {
         Ok(turn) => Ok(Some(turn)),
-        Err(_) if current::class().is_none() => Ok(None),
+        Err(_) if task::class().is_none() => Ok(None),
         Err(reason) => Err(Overloaded::at(named, reason)),
     }
 }

@@ -1,7 +1,7 @@
 use super::releases::watched;
 use super::{Overloaded, queue};
 use crate::limit::waits::{Pending, Waits};
-use crate::middleware::{Source, current};
+use crate::middleware::{Source, current, task};
 use crate::observe::Named;
 use crate::types::Reason;
 use crate::types::setting::{not_zero, or_panic};
@@ -83,7 +83,7 @@ impl Bottleneck {
     /// If its turn would not come within the request's patience.
     pub async fn wait<F: IntoFuture>(&self, future: F) -> Result<F::Output, Overloaded> {
         let future = pin!(future.into_future());
-        let Some(longest) = self.max_wait.filter(|_| current::class().is_some()) else {
+        let Some(longest) = self.max_wait.filter(|_| task::class().is_some()) else {
             return self.shared.take_turn(future).await;
         };
         // Boxed, so that other waits need not carry the room for a timer.
@@ -96,7 +96,7 @@ impl Shared {
     async fn take_turn<F: Future>(&self, future: Pin<&mut F>) -> Result<F::Output, Overloaded> {
         let mut pending = self.waits.try_enter();
         if pending.is_none()
-            && let Some(class) = current::class()
+            && let Some(class) = task::class()
         {
             pending = match current::tab(|tab| tab.passes(&self.source)) {
                 Some(true) => Some(self.waits.pass()),

@@ -16,18 +16,16 @@ pub(super) enum Answer {
 }
 
 impl Answer {
-    pub(super) fn of<B>(response: &Response<B>) -> Self {
+    pub(super) fn of_error<B>(response: &Response<B>) -> Self {
         let headers = response.headers();
-        match is_error(response).then(|| has_reason(headers, [Reason::DeadlineExceeded, Reason::TooLarge])) {
-            _ if is_error(response) && is_expired(headers) => Self::Accepted,
-            Some(Some(false)) => Self::Refused,
-            Some(None)
-                if response.status() == StatusCode::SERVICE_UNAVAILABLE
-                    && headers.contains_key(RETRY_AFTER) =>
-            {
-                Self::Overloaded
-            }
-            Some(None) if grpc::is_overloaded(headers) => Self::Overloaded,
+        if is_expired(headers) {
+            return Self::Accepted;
+        }
+        let is_busy =
+            response.status() == StatusCode::SERVICE_UNAVAILABLE && headers.contains_key(RETRY_AFTER);
+        match has_reason(headers, [Reason::DeadlineExceeded, Reason::TooLarge]) {
+            Some(false) => Self::Refused,
+            None if is_busy || grpc::is_overloaded(headers) => Self::Overloaded,
             _ => Self::Accepted,
         }
     }

@@ -48,10 +48,14 @@ where
                 let response = ready!(attempt.poll(cx))
                     .inspect_err(|_| call.shared.destinations.accepted(call.target))?
                     .map(ShedBody::new);
-                if is_error(&response) && task_headers::forbids_retry(response.headers()) {
+                let is_error = is_error(&response);
+                if is_error && task_headers::forbids_retry(response.headers()) {
                     current::note(|notes| notes.forbids_retry = true);
                 }
-                let answer = Answer::of(&response);
+                let answer = if is_error { Answer::of_error(&response) } else { Answer::Accepted };
+                if answer != Answer::Accepted || task_headers::was_queued(response.headers()) {
+                    call.note_queued();
+                }
                 if answer == Answer::Accepted {
                     call.shared.destinations.accepted(call.target);
                     if !response.status().is_server_error() {

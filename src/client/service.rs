@@ -3,9 +3,9 @@ use super::layer::{Event, Shared};
 use super::retry::Retry;
 use super::target::Target;
 use crate::http::{Deadline, Dialect, Head, Refusals, deadline_headers, task_headers};
-use crate::middleware::{ShedBody, current};
+use crate::middleware::{ShedBody, current, task};
 use crate::types::{Cohort, Priority, Reason};
-use crate::util::clock::YEAR;
+use crate::util::clock::{self, YEAR};
 use crate::util::{Local, Stripes, opaque_debug};
 use http::{Request, Response};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -54,6 +54,8 @@ pub(super) struct Call {
     cohort: Cohort,
     /// The request's deadline, or the end of the call's own timeout if that is sooner.
     due: Option<Instant>,
+    /// When it was made, or last counted as queued.
+    since: f64,
 }
 
 impl Call {
@@ -64,6 +66,13 @@ impl Call {
     /// Whether it could still be answered after a pause of so many seconds.
     pub(super) fn has_time_for(&self, pause: f64) -> bool {
         self.time_left().is_none_or(|left| left.as_secs_f64() > pause)
+    }
+
+    /// Tells the current request's layers that its destination's overload has taken the time until now.
+    pub(super) fn note_queued(&mut self) {
+        let now = clock::now();
+        let seconds = now - std::mem::replace(&mut self.since, now);
+        current::note(|notes| *notes.downstream.get_or_insert(0.0) += seconds);
     }
 
     /// Gets an attempt ready, unless it is not to be sent.
@@ -95,14 +104,15 @@ where
     }
 
     fn call(&mut self, mut request: Request<B>) -> Self::Future {
-        let (mut task, head) = (current::task(), Head::of(&request));
+        let (mut task, head) = (task::current(), Head::of(&request));
         task.class.tier = head.extensions.get::<Priority>().copied().unwrap_or(task.class.tier);
         let target = Target::of(&head, &task.class, self.id);
         let deadline =
             head.extensions.get::<Deadline>().copied().or(task.deadline).filter(|deadline| deadline.enforced);
         let own = (deadline.is_some() || self.retries > 0)
             .then(|| Some(Instant::now() + deadline_headers::own_timeout(&head)?.min(YEAR)));
-        let call = Call {
+        let mut call = Call {
+            since: clock::now(),
             shared: self.shared.clone(),
             target,
             cohort: task.cohort.begun_if(task.begun.has(target.mark())),
@@ -110,6 +120,9 @@ where
         };
         if let Err(event) = call.prepare(&mut request) {
             call.shared.count(event);
+            if matches!(event, Event::Throttled) {
+                call.note_queued();
+            }
             if self.retries > 0 {
                 current::note(|notes| notes.forbids_retry = true);
             }

@@ -130,19 +130,20 @@ impl Hold for AdaptiveHold {
     }
 
     fn meet_bottleneck(&mut self) {
-        self.end(|| Outcome::Withdrawn);
+        self.end(Outcome::Withdrawn);
     }
 
     fn fail(&mut self) {
-        self.end(|| Outcome::Failed);
+        self.end(Outcome::Failed);
     }
 
     #[inline]
     fn finish(&mut self, ending: &mut Ending<'_>) -> Option<Permit> {
+        ending.was_queued |= self.is_limited();
         if ending.status.is_success() {
             ending.work.watch(self.take_body());
         }
-        self.end(|| outcome(ending));
+        self.respond(ending.downstream, || outcome(ending));
         None
     }
 }

@@ -11,6 +11,7 @@ const COHORT: HeaderName = HeaderName::from_static("x-shed-cohort");
 const BEGUN: HeaderName = HeaderName::from_static("x-shed-begun");
 const TRUE: &str = "true";
 const RETRY: HeaderName = HeaderName::from_static("x-shed-retry");
+const QUEUED: HeaderName = HeaderName::from_static("x-shed-queued");
 const NO: &str = "no";
 
 /// Each cohort as three digits, so that writing one allocates nothing.
@@ -34,7 +35,7 @@ pub(crate) fn tier(head: &Head<'_>, name: &HeaderName) -> Option<Priority> {
 /// Of several, the one that is served last counts.
 pub(crate) fn cohort(head: &Head<'_>) -> Option<Cohort> {
     let cohort = head.items(&COHORT).filter_map(|item| Cohort::new(number(item)?)).max()?;
-    Some(cohort.begun_if(head.items(&BEGUN).any(|item| item.eq_ignore_ascii_case(TRUE.as_bytes()))))
+    Some(cohort.begun_if(says(head.headers, &BEGUN, TRUE)))
 }
 
 /// Replaces whatever a proxy has copied from its own caller. The usual tier is not sent, so the server's
@@ -53,9 +54,21 @@ pub(crate) fn write(tier: Priority, cohort: Cohort, headers: &mut HeaderMap) {
 }
 
 pub(crate) fn forbids_retry(response: &HeaderMap) -> bool {
-    items(response, &RETRY).any(|item| item.eq_ignore_ascii_case(NO.as_bytes()))
+    says(response, &RETRY, NO)
 }
 
 pub(crate) fn forbid_retry(response: &mut HeaderMap) {
     response.insert(RETRY, HeaderValue::from_static(NO));
+}
+
+pub(crate) fn was_queued(response: &HeaderMap) -> bool {
+    says(response, &QUEUED, TRUE)
+}
+
+pub(crate) fn mark_queued(response: &mut HeaderMap) {
+    response.insert(QUEUED, HeaderValue::from_static(TRUE));
+}
+
+fn says(headers: &HeaderMap, name: &HeaderName, word: &str) -> bool {
+    items(headers, name).any(|item| item.eq_ignore_ascii_case(word.as_bytes()))
 }

@@ -8,7 +8,7 @@
 use super::backlog::Front;
 use super::knee::Knee;
 use super::trial::Trial;
-use super::{Finding, Outcome, Profile, RouteId, Sample, Usual, overdue_after, ticks};
+use super::{Finding, Outcome, Profile, Proof, RouteId, Sample, Usual, overdue_after, ticks};
 use std::collections::BTreeMap;
 
 /// After this many latencies a running request stops counting, as it is idle or hung. A limit is
@@ -103,11 +103,17 @@ impl Control {
         if self.trial.is_some() { self.limit() as f64 } else { self.knee.meter.capacity }
     }
 
-    /// Until the capacity is confirmed, the time at which everyone is let in.
-    pub(crate) fn trial_until(&self) -> Option<f64> {
-        let searching =
-            (!self.knee.is_confirmed).then_some(self.answered_at + LOOK_EVERY + SILENCE * self.latency);
-        self.trial().map(|trial| trial.until(self.now)).or(searching)
+    pub(crate) fn proof(&self) -> Proof {
+        match self.trial() {
+            Some(trial) => Proof::OnTrial { until: trial.until(self.now), uncertainty: f64::INFINITY },
+            None if self.knee.is_confirmed => Proof::Confirmed,
+            None => Proof::OnTrial { until: self.silent_at(), uncertainty: self.knee.uncertainty() },
+        }
+    }
+
+    /// When the search for a knee is given up, unless there is an answer.
+    fn silent_at(&self) -> f64 {
+        self.answered_at + LOOK_EVERY + SILENCE * self.latency
     }
 
     pub(crate) fn routes(&self) -> impl ExactSizeIterator<Item = RouteId> {
@@ -264,12 +270,22 @@ impl Control {
         self.knee.ran_empty |= is_empty;
         self.behind_at = if is_behind { now } else { self.behind_at };
         let has_kept_up = now - self.behind_at > SILENCE * self.latency.max(self.knee.meter.base);
-        let is_over =
-            self.trial.is_none() && (has_kept_up || self.trial_until().is_some_and(|until| now >= until));
-        let failure = self.trial().and_then(|trial| trial.failure(now));
-        while let Some(&route) = self.routes.keys().next().filter(|_| is_over || failure.is_some()) {
+        let is_silent = !self.knee.is_confirmed && now >= self.silent_at();
+        let failure = match self.trial() {
+            Some(trial) => trial.failure(now),
+            None => (is_silent && !has_kept_up).then_some(Finding::NoAnswer),
+        };
+        let is_over = failure.is_some() || self.trial.is_none() && has_kept_up;
+        while let Some(&route) = self.routes.keys().next().filter(|_| is_over) {
             let base = self.knee.meter.base_of(route).unwrap_or(0.0);
             self.release(route, failure.unwrap_or(Finding::Level { base, wait }));
+        }
+    }
+
+    /// A route's delay is a queue in another service, so its trial is over.
+    pub(crate) fn delegate(&mut self, route: RouteId) {
+        if self.trial.is_some() {
+            self.release(route, Finding::Delegated);
         }
     }
 

@@ -115,6 +115,12 @@ impl Knee {
         (OWN_QUEUE * allowed..round.in_flight / rate).contains(&queue).then_some(queue)
     }
 
+    /// How many times greater an unconfirmed capacity may be: two raises after a surge. Without one, the limit
+    /// may be all that holds the routes back.
+    pub(super) fn uncertainty(&self) -> f64 {
+        if self.usual.is_exceeded_by(self.meter.rate) { RAISE * RAISE } else { f64::INFINITY }
+    }
+
     pub(super) fn doubt(&mut self) {
         (self.is_confirmed, self.evidence) = (false, 0.0);
     }

@@ -18,6 +18,7 @@ pub(crate) mod batch;
 pub(crate) mod control;
 #[cfg(feature = "sysinfo")]
 pub(crate) mod cpu;
+mod delegation;
 pub(crate) mod depth;
 mod knee;
 pub(crate) mod patience;
@@ -38,7 +39,7 @@ pub(crate) type RouteId = u16;
 pub(crate) const PATIENCE: f64 = 5.0;
 /// A request is overdue after its route's latency plus this share of it, or plus this many seconds.
 const MARGIN: f64 = 0.6;
-const LEAST_MARGIN: f64 = 0.02;
+pub(crate) const LEAST_MARGIN: f64 = 0.02;
 /// A queue's delay matters to a route once it is this share of that margin.
 const FELT: f64 = 0.3;
 /// A request is prompt with the same margin over the median, or with this many seconds.
@@ -135,6 +136,32 @@ impl Usual {
     }
 }
 
+/// How sure a law is of its limit, and so whether the queue may refuse for it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Proof {
+    Confirmed,
+    /// At this time everyone is let in. Before it, a request is refused only if a capacity that is so many times
+    /// greater would not serve it either.
+    OnTrial {
+        until: f64,
+        uncertainty: f64,
+    },
+    /// Each waiter has its whole patience. The default one begins only once the bottleneck is known to hang.
+    Unmeasured {
+        hangs_at: f64,
+    },
+}
+
+impl Proof {
+    pub(crate) fn uncertainty(self) -> f64 {
+        match self {
+            Self::Confirmed => 1.0,
+            Self::OnTrial { uncertainty, .. } => uncertainty,
+            Self::Unmeasured { .. } => f64::INFINITY,
+        }
+    }
+}
+
 /// Why a route is released from a limit.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Finding {
@@ -144,6 +171,8 @@ pub(crate) enum Finding {
     NoQueue,
     /// Nothing was answered.
     NoAnswer,
+    /// Its requests wait in another service's queue.
+    Delegated,
     /// The queue is keeping up. These are the latency without it, and the wait that it still has.
     Level { base: f64, wait: f64 },
 }

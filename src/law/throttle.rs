@@ -5,7 +5,7 @@
 //! So the destination stays busy, and goes on choosing among the calls. Refusals only begin a spell, and do not
 //! set the share: they come late and in bursts. It ends once they have stopped and what is sent is accepted.
 
-const EXCESS: f64 = 1.6;
+const EXCESS: f64 = 1.4;
 const SPAN: f64 = 0.4;
 /// So many recent refusals may be chance, and throttle nothing. As many are added to the accepted calls.
 const DOUBT: f64 = 4.0;

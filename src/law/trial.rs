@@ -74,7 +74,7 @@ pub(crate) struct Trial {
     excess: Mean,
     /// When the last large backlog joined.
     began: f64,
-    /// When a request that was let in first ended. Those let in before then met the backlog.
+    /// When a request that was let in was first answered. Those let in before then met the backlog.
     passed_at: f64,
     /// Requests whose callers left, and which may still be in the bottleneck.
     abandoned: f64,
@@ -209,7 +209,7 @@ impl Trial {
                 self.stretch.add((latency / base.max(TINY)).ln(), 0.0);
                 self.excess.add(latency - base, 0.0);
             }
-            if let_in && began >= self.began {
+            if let_in && began >= self.began && outcome == Outcome::Served {
                 self.passed_at = self.passed_at.min(now);
             }
             let rate = self.sum(|it| self.rate_of(it, now));

@@ -6,6 +6,7 @@
 //!
 //! `suspicion = max(0, suspicion + (overdue ? 1 : prompt ? -PROMPT : 0))`
 
+use super::delegation::Delegation;
 use super::{Finding, Mean, Outcome, Profile, Sample, TINY, overdue_after, prompt_within};
 use std::collections::VecDeque;
 
@@ -72,6 +73,7 @@ pub(crate) struct Watch {
     untroubled_at: f64,
     /// Doubles with each false alarm.
     distrust: f64,
+    delegation: Delegation,
     /// Its requests may be idle streams, and how many have been answered late since a prompt one.
     may_idle: bool,
     late_answers: f64,
@@ -98,6 +100,7 @@ impl Default for Watch {
             overtaken: 0.0,
             untroubled_at: f64::NEG_INFINITY,
             distrust: 1.0,
+            delegation: Delegation::default(),
             may_idle: false,
             late_answers: 0.0,
             frames: Mean::default(),
@@ -146,6 +149,9 @@ impl Watch {
             // While nothing is answered there is no latency to judge by, and a late loss is overdue.
             let is_loss = is_late && outcome != Outcome::Withdrawn && self.is_working();
             return if is_loss && self.expected.get().is_none() { self.suspect(began) } else { 0.0 };
+        }
+        if self.delegation.covers(now) {
+            self.delegation.weigh(now, latency, self.base.get().unwrap_or(0.0));
         }
         let variance = self.variance();
         let is_prompt = |usual: f64| latency <= prompt_within(usual, variance);
@@ -221,7 +227,19 @@ impl Watch {
         (-2.0 * self.log_ratio.value).exp_m1().clamp(0.0, MOST_VARIANCE)
     }
 
+    /// A request has ended, of which some call was queued in another service. Says whether the route's delay is left
+    /// to that.
+    pub(crate) fn delegates(&mut self, now: f64, own_time: f64) -> bool {
+        self.delegation.extend(now, own_time, self.base.get().unwrap_or(0.0));
+        let delegates = self.delegation.covers(now);
+        self.suspicion = if delegates { 0.0 } else { self.suspicion };
+        delegates
+    }
+
     fn suspect(&mut self, began: f64) -> f64 {
+        if self.delegation.covers(began) {
+            return 0.0;
+        }
         if self.suspicion == 0.0 {
             self.onset = began;
         }
@@ -294,7 +312,7 @@ impl Watch {
         self.pending.clear();
         (self.young, self.suspicion, self.answered_at, self.released_at) = (0, 0.0, None, now);
         match finding {
-            Finding::Overtaken => self.prompt_at = now,
+            Finding::Overtaken | Finding::Delegated => self.prompt_at = now,
             Finding::NoQueue | Finding::NoAnswer => (self.expected, self.is_apart) = (Mean::default(), true),
             Finding::Level { base, wait } => {
                 self.base.add(base, 1.0);

@@ -1,7 +1,7 @@
 //! One request's way to a slot: straight in, or through the queue.
 
-use super::queue::Charge;
 use super::slots::{Progress, Slots};
+use super::waiter::Charge;
 use super::{Bill, Class, Limiter, Permit, WaitChange};
 use crate::types::{Decision, Priority, Reason};
 use crate::util::{Local, clock};

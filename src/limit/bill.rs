@@ -1,5 +1,5 @@
-use super::queue::Charge;
 use super::slots::Slots;
+use super::waiter::Charge;
 use crate::util::Local;
 
 /// Tells a queue what a request that it served has cost. If it is dropped, the queue's guess stands.

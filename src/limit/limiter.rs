@@ -49,7 +49,7 @@ impl Limiter {
 
     /// The same, for a named bottleneck.
     pub(super) fn named(limit: usize) -> Self {
-        Self::new(limit).queue(Queue(Rules { is_named: true, ..Rules::SELF_SIZING }))
+        Self::new(limit).queue(Queue(Rules { measures_all: true, ..Rules::SELF_SIZING }))
     }
 
     /// How long a request like this is expected to hold its slots.

@@ -4,6 +4,7 @@ mod acquire;
 pub(crate) mod adaptive;
 mod bill;
 mod class;
+mod cohorts;
 mod fair;
 mod limiter;
 mod line;
@@ -16,6 +17,7 @@ mod settings;
 mod shares;
 mod slots;
 pub(crate) mod threads;
+mod waiter;
 pub(crate) mod waits;
 
 pub(crate) use acquire::Acquire;
@@ -31,7 +33,7 @@ pub use settings::{DropPolicy, Queue};
 // the same files against loom's primitives and a clock of their own.
 use crate::law::backlog::{Backlog, Front};
 use crate::law::patience::Patience;
-use crate::law::{Mean, PATIENCE, RouteId, ticks};
+use crate::law::{Mean, PATIENCE, Proof, RouteId, ticks};
 use crate::types::{Cohort, Priority, Reason};
 use crate::util::clock::now;
 use rules::Rules;

@@ -1,6 +1,6 @@
 use super::Bill;
-use super::queue::Charge;
 use super::slots::Slots;
+use super::waiter::Charge;
 use crate::util::{Local, clock};
 use std::sync::Arc;
 

@@ -2,14 +2,14 @@
 //! and passes time, in seconds.
 //!
 //! The order is the tier, then the caller and its route that have lately used the least slot time, then
-//! age. The oldest goes first unless the backlog is growing. Then the newest of the lowest cohort does, so
-//! that some tasks are whole and on time if this is an overload. A request is refused only when it cannot be served within its patience.
+//! age. The oldest goes first unless the backlog is growing, or is beyond what its callers are known to wait. Then the
+//! newest of the lowest cohort does, so that some tasks are whole and on time if this is an overload. A request is refused only when it cannot be served within its patience.
 
-use super::class::{Class, RANKS, rank};
+use super::class::{Class, RANKS};
 use super::line::Line;
-use super::shares::{Flow, FlowId, Shares};
-use super::{Backlog, Cohort, DropPolicy, Mean, PATIENCE, Patience, Reason, RouteId, Rules};
-use std::cmp::Reverse;
+use super::shares::{FlowId, Shares};
+use super::waiter::{Charge, Verdict, Waiter, flow_of};
+use super::{Backlog, DropPolicy, Mean, PATIENCE, Patience, Proof, Reason, RouteId, Rules};
 use std::collections::BTreeMap;
 use std::task::Waker;
 
@@ -17,6 +17,8 @@ use std::task::Waker;
 const SLOW_PATIENCE: f64 = 30.0;
 /// While all can still be served, one who has used this share of its patience goes next.
 const RESCUE: f64 = 0.8;
+/// A waiter goes by its cohort while it can be answered within this share of its caller's patience.
+const EARLY: f64 = 0.5;
 /// A flow is over its share if one of its requests has used this share of a patience.
 const OVER_SHARE: f64 = 0.25;
 /// Or while it loses waiters more often than it runs empty, counted up to this many.
@@ -28,7 +30,7 @@ const BRIEF_SLOTS: f64 = 3.0;
 const BRIEF_WAITERS: f64 = 16.0;
 /// One with a cohort waits this many times as long, and however many do. Chance would otherwise decide among
 /// many cohorts, and their tasks would lose a call each.
-const COHORT_WAITS: f64 = 6.0;
+const COHORT_WAITS: f64 = 4.0;
 /// A caller or route that has asked for less than its share is owed at most this many seconds of all slots.
 const CREDIT: f64 = 0.25;
 /// A caller that has this share of that left is not over its share, whatever it has lost.
@@ -47,62 +49,9 @@ const DRAWS: usize = 64;
 /// Timers and floats round. A wait this close to its bound has reached it.
 const ROUNDING: f64 = 1e-6;
 
-/// How a wait ended: with a slot, or refused.
-pub(super) type Verdict = Result<(), Reason>;
-
-/// What a request's caller is charged for it, until it has been measured.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Charge {
-    flow: FlowId,
-    route: RouteId,
-    /// The slots that it holds, and its slot time.
-    slots: f64,
-    guess: f64,
-    /// Whether the queue has any use for the measurement.
-    pub(super) is_wanted: bool,
-}
-
-#[derive(Debug)]
-struct Waiter {
-    rules: Rules,
-    flow: FlowId,
-    cohort: Option<Cohort>,
-    serial: u64,
-    /// Its slot time as the backlog has it, and as its caller is charged.
-    cost: f64,
-    guess: f64,
-    size: usize,
-    since: f64,
-    /// The longest that it may wait, and the time that it had until its deadline.
-    max_wait: f64,
-    deadline: Option<f64>,
-    brief: bool,
-    is_stream: bool,
-    /// Its longest wait is the default patience, which neither it nor the user chose.
-    is_guessed: bool,
-    waker: Option<Waker>,
-    verdict: Option<Verdict>,
-}
-
-impl Waiter {
-    fn slots(&self) -> f64 {
-        self.rules.needs(self.size) as f64
-    }
-
-    /// How long it is expected to hold them.
-    fn seconds(&self) -> f64 {
-        self.cost / self.slots()
-    }
-}
-
-fn flow_of(rules: &Rules, class: &Class) -> FlowId {
-    FlowId { rank: rank(class.tier), caller: class.caller, route: if rules.fifo { 0 } else { class.route } }
-}
-
 #[derive(Debug)]
 pub(super) struct Waiters {
-    /// While the limit is on trial nobody is refused, and at this time everyone is let in.
-    pub(super) trial_until: Option<f64>,
+    pub(super) proof: Proof,
     pub(super) backlog: Backlog,
     /// To be woken once the lock is released.
     pub(super) woken: Vec<Waker>,
@@ -119,7 +68,7 @@ pub(super) struct Waiters {
 impl Waiters {
     pub(super) fn new() -> Self {
         Self {
-            trial_until: None,
+            proof: Proof::Confirmed,
             backlog: Backlog::default(),
             woken: Vec::new(),
             line: Line::new(),
@@ -189,7 +138,12 @@ impl Waiters {
     }
 
     fn patience(&self, waiter: &Waiter) -> f64 {
-        waiter.deadline.unwrap_or(self.patience.seconds()).min(waiter.max_wait)
+        self.known_patience(waiter).min(waiter.max_wait)
+    }
+
+    /// When its caller will leave. Infinite if that is not known.
+    fn known_patience(&self, waiter: &Waiter) -> f64 {
+        waiter.deadline.unwrap_or(self.patience.seconds())
     }
 
     /// Gives the newcomer's key, unless it would only wait to be refused.
@@ -240,8 +194,11 @@ impl Waiters {
         self.streams += usize::from(waiter.is_stream);
         let key = self.line.push(flow.rank, waiter);
         self.shares.push(flow, self.serial, key, CREDIT * self.backlog.capacity, now);
-        class.cohort.map(|cohort| self.shares.flow(flow).cohorts.insert((cohort, Reverse(self.serial)), key));
-        let is_wanted = class.cost.is_none() || class.caller.is_told_apart() || rules.is_named;
+        class
+            .cohort
+            .into_iter()
+            .for_each(|cohort| self.shares.flow(flow).cohorts.insert(cohort, self.serial, key));
+        let is_wanted = class.cost.is_none() || class.caller.is_told_apart() || rules.measures_all;
         Some((key, Charge { flow, route, slots, guess: cost, is_wanted }))
     }
 
@@ -265,8 +222,7 @@ impl Waiters {
         let waited = flow.line.first_key_value().map_or(0.0, |(_, &key)| now - self.line.get(key).since);
         (flow.losses > 0 || waited > OVER_SHARE * patience)
             && self.backlog.is_growing()
-            && self.backlog.seconds() > patience
-            && self.trial_until.is_none()
+            && self.backlog.seconds() > self.proof.uncertainty() * patience
             && !newcomer.rules.fifo
             && !self.shares.is_owed(newcomer.flow, OWED * CREDIT * self.backlog.capacity)
     }
@@ -282,12 +238,11 @@ impl Waiters {
     /// our order made too long, when first come, first served would not have.
     pub(super) fn admits_past_limit(&self, key: usize, reason: Reason) -> bool {
         let waiter = self.line.get(key);
-        match (self.trial_until.filter(|_| !waiter.rules.is_named), reason) {
-            (trial, Reason::QueueFull) => trial.is_some() && !self.backlog.has_lost(),
-            (Some(_), _) => true,
-            (None, _) => {
-                waiter.is_guessed && !waiter.brief && self.backlog.seconds() <= self.patience(waiter)
-            }
+        let is_on_trial = matches!(self.proof, Proof::OnTrial { .. });
+        match reason {
+            Reason::QueueFull => is_on_trial && !self.backlog.has_lost(),
+            _ if waiter.brief => self.proof.uncertainty().is_infinite() && is_on_trial,
+            _ => is_on_trial || waiter.is_guessed && self.backlog.seconds() <= self.patience(waiter),
         }
     }
 
@@ -305,35 +260,46 @@ impl Waiters {
     pub(super) fn due(&self, key: usize, now: f64) -> Option<f64> {
         let waiter = self.line.get(key);
         let own = waiter.since + waiter.max_wait;
-        let due = match self.trial_until {
-            // The default patience begins only once the bottleneck is known to hang.
-            Some(until) if waiter.rules.is_named => {
-                own.max(until + if waiter.is_guessed { PATIENCE } else { 0.0 })
+        let due = match self.proof {
+            Proof::Confirmed => own,
+            Proof::OnTrial { uncertainty, .. } if waiter.brief && uncertainty.is_finite() => own,
+            Proof::OnTrial { until, .. } => until,
+            Proof::Unmeasured { hangs_at } => {
+                own.max(hangs_at + if waiter.is_guessed { PATIENCE } else { 0.0 })
             }
-            until => until.unwrap_or(own),
         };
         Some(due).filter(|due| now < due - ROUNDING)
     }
 
     /// Who is to be served next, with its rank, its size and its rules.
-    pub(super) fn next(&self, now: f64) -> Option<(usize, usize, usize, Rules)> {
+    pub(super) fn next(&mut self, now: f64) -> Option<(usize, usize, usize, Rules)> {
         let rank = self.line.ranks().next()?;
-        let (oldest, Flow { line, cohorts, .. }) = (self.line.lane(rank).oldest?, self.shares.next(rank)?);
+        let (oldest, line) = (self.line.lane(rank).oldest?, &self.shares.next(rank)?.line);
+        let (first, last) = (*line.first_key_value()?.1, *line.last_key_value()?.1);
         // Its caller must also stay for the answer.
         let patience = self.patience(self.line.get(oldest)) - self.line.get(oldest).seconds();
         let can_serve_all = self.backlog.seconds() <= patience;
+        // Even in a level queue, the oldest would then be started just as their callers leave.
+        let is_hopeless = !can_serve_all && self.known_patience(self.line.get(first)).is_finite();
         let key = if can_serve_all && now - self.line.get(oldest).since > RESCUE * patience {
             oldest
+        } else if (self.backlog.is_growing() || is_hopeless) && !self.line.get(first).rules.fifo
+            || self.line.get(last).brief
+        {
+            self.line.get(last).cohort.and_then(|_| self.lowest_cohort(last, now)).unwrap_or(last)
         } else {
-            let (first, last) = (*line.first_key_value()?.1, *line.last_key_value()?.1);
-            let is_growing = self.backlog.is_growing() && !self.line.get(first).rules.fifo;
-            let newest = self.line.get(last);
-            match is_growing || newest.brief {
-                true => newest.cohort.and(cohorts.values().next().copied()).unwrap_or(last),
-                false => first,
-            }
+            first
         };
         Some((key, rank, self.line.get(key).size, self.line.get(key).rules))
+    }
+
+    /// The first by cohort in a waiter's flow, of those that have time left.
+    fn lowest_cohort(&mut self, peer: usize, now: f64) -> Option<usize> {
+        let has_time = |key| {
+            let waiter = self.line.get(key);
+            now - waiter.since + waiter.seconds() < EARLY * waiter.deadline.unwrap_or(self.patience.seconds())
+        };
+        self.shares.flow(self.line.get(peer).flow).cohorts.first(has_time)
     }
 
     /// Who must go now that `newcomer` has joined, if the queue is over its length. It is one of the
@@ -379,7 +345,7 @@ impl Waiters {
         self.streams -= usize::from(is_stream);
         let rest = self.shares.remove(flow, serial, served.then_some((cost, guess)));
         rest.brief -= usize::from(brief);
-        cohort.map(|cohort| rest.cohorts.remove(&(cohort, Reverse(serial))));
+        cohort.into_iter().for_each(|cohort| rest.cohorts.remove(cohort, serial, served));
         Some((flow, cost))
     }
 

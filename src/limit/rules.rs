@@ -19,9 +19,8 @@ pub(crate) struct Rules {
     /// A request's size is its expected time, and not a number of slots that it holds throughout. It
     /// may then start whenever one slot is free.
     pub(super) size_is_time: bool,
-    /// It is a named bottleneck's. Each request that waits is measured there, and a trial that runs out
-    /// shows that the bottleneck hangs, so it does not let everyone in.
-    pub(super) is_named: bool,
+    /// Each request that waits has its slot time measured, even if it has brought a guess.
+    pub(super) measures_all: bool,
 }
 
 impl Rules {
@@ -33,7 +32,7 @@ impl Rules {
         self_sizing: true,
         reserve: 0.0,
         size_is_time: false,
-        is_named: false,
+        measures_all: false,
     };
     pub(super) const NO_QUEUE: Self = Self { length: 0, self_sizing: false, ..Self::SELF_SIZING };
 

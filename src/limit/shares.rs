@@ -4,9 +4,9 @@
 //! measured. Without [`fair_by`](crate::GateLayer::fair_by) there is one caller.
 
 use super::class::{Caller, RANKS};
+use super::cohorts::Cohorts;
 use super::fair::Fair;
-use super::{Cohort, Mean, RouteId, ticks};
-use std::cmp::Reverse;
+use super::{Mean, RouteId, ticks};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// So many callers without waiters are remembered in each tier. They are swept when the number of all
@@ -27,8 +27,7 @@ pub(super) type Arrivals = BTreeMap<u64, usize>;
 #[derive(Debug, Default)]
 pub(super) struct Flow {
     pub(super) line: Arrivals,
-    /// Those that have a cohort: the lowest first, and then the newest.
-    pub(super) cohorts: BTreeMap<(Cohort, Reverse<u64>), usize>,
+    pub(super) cohorts: Cohorts,
     /// How many more times it has lost a waiter than run empty, of late.
     pub(super) losses: u32,
     /// Its waiters that have only a brief wait.

@@ -10,8 +10,9 @@
 //!   One who leaves without collecting it finds the verdict there and returns the slot.
 
 use super::class::{Class, rank};
-use super::queue::{Charge, Verdict, Waiters};
-use super::{AtomicU64, Front, Mutex, MutexGuard, Priority, Reason, RouteId, Rules, WaitChange, now};
+use super::queue::Waiters;
+use super::waiter::{Charge, Verdict};
+use super::{AtomicU64, Front, Mutex, MutexGuard, Priority, Proof, Reason, RouteId, Rules, WaitChange, now};
 use std::sync::PoisonError;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::task::Waker;
@@ -36,6 +37,8 @@ struct Locked {
     waiters: Waiters,
     /// Mirrors the flag, to spare the contended word a write.
     flagged: bool,
+    /// The last that was carried out.
+    steering: Option<Steering>,
 }
 
 /// What a waiter finds when it looks.
@@ -53,8 +56,16 @@ pub(super) struct Steering {
     pub(super) limit: usize,
     /// The slot time that is served in a second.
     pub(super) capacity: f64,
-    /// While the limit is on trial nobody is refused, and at this time everyone is let in.
-    pub(super) trial_until: Option<f64>,
+    pub(super) proof: Proof,
+}
+
+impl Steering {
+    /// Lets everyone in.
+    pub(super) const OPEN: Self = Self {
+        limit: usize::MAX,
+        capacity: 1.0,
+        proof: Proof::OnTrial { until: f64::NEG_INFINITY, uncertainty: f64::INFINITY },
+    };
 }
 
 /// Wakes its waiters when it is dropped. A waker may run anything, such as the drop of another
@@ -79,7 +90,7 @@ impl Slots {
         let slots = Self {
             word: Word(AtomicU64::new(0)),
             limit: AtomicU64::new(0),
-            locked: Mutex::new(Locked { waiters: Waiters::new(), flagged: false }),
+            locked: Mutex::new(Locked { waiters: Waiters::new(), flagged: false, steering: None }),
         };
         slots.set_limit(limit);
         slots
@@ -220,19 +231,23 @@ impl Slots {
     }
 
     pub(super) fn set_limit(&self, limit: usize) {
-        self.steer(Steering { limit, capacity: limit as f64, trial_until: None });
+        self.steer(Steering { limit, capacity: limit as f64, proof: Proof::Confirmed });
     }
 
-    pub(super) fn steer(&self, Steering { limit, capacity, trial_until }: Steering) -> Woken {
+    pub(super) fn steer(&self, steering @ Steering { limit, capacity, proof }: Steering) -> Woken {
+        let mut locked = self.lock();
+        if locked.steering.replace(steering) == Some(steering) {
+            return Woken::default();
+        }
         let steer = |Locked { waiters, .. }: &mut Locked, _| {
             self.limit.store((limit as u64).min(WAITING - 1), Relaxed);
             waiters.backlog.capacity = capacity;
             // A waiter's timer is set for the end of the trial, and its own wait may now end sooner.
-            if std::mem::replace(&mut waiters.trial_until, trial_until).is_some() && trial_until.is_none() {
+            if std::mem::replace(&mut waiters.proof, proof) != Proof::Confirmed && proof == Proof::Confirmed {
                 waiters.wake_all();
             }
         };
-        self.with_queue(steer).1
+        self.change_queue(locked, steer).1
     }
 
     /// Gives a waiter its slot, whether or not one is free.
@@ -278,7 +293,14 @@ impl Slots {
     }
 
     fn with_queue<T>(&self, change: impl FnOnce(&mut Locked, f64) -> T) -> (T, Woken) {
-        let mut locked = self.lock();
+        self.change_queue(self.lock(), change)
+    }
+
+    fn change_queue<T>(
+        &self,
+        mut locked: MutexGuard<'_, Locked>,
+        change: impl FnOnce(&mut Locked, f64) -> T,
+    ) -> (T, Woken) {
         let now = now();
         locked.waiters.advance(now);
         let result = change(&mut locked, now);

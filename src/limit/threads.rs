@@ -5,7 +5,7 @@
 //! Jobs that run far longer than others stop counting, so that those others are not stuck behind them.
 
 use super::slots::{Steering, Woken};
-use super::{Class, Limiter, Permit};
+use super::{Class, Limiter, Permit, Proof};
 use crate::law::Mean;
 use crate::law::stall::Stall;
 use crate::types::Reason;
@@ -32,7 +32,6 @@ pub(crate) struct Threads {
 struct State {
     cost: Mean,
     stall: Stall,
-    steering: Option<Steering>,
 }
 
 /// A job that has its core.
@@ -45,7 +44,7 @@ pub(crate) struct Job {
 
 impl Threads {
     pub(crate) fn new(cores: usize) -> Self {
-        let state = State { cost: Mean::default(), stall: Stall::new(f64::NEG_INFINITY), steering: None };
+        let state = State { cost: Mean::default(), stall: Stall::new(f64::NEG_INFINITY) };
         Self { limiter: Limiter::named(cores), cores, state: state.into() }
     }
 
@@ -91,12 +90,9 @@ impl Threads {
         let most = self.cores.saturating_mul(MOST_PER_CORE);
         let wanted = (self.cores as f64 * (1.0 + HANDOVER / state.cost.get().unwrap_or(FIRST_COST))) as usize;
         let limit = state.stall.limit(wanted.min(most)).min(most);
-        // A trial that has run out leaves each waiter its whole patience.
-        let trial_until = state.cost.get().is_none().then_some(f64::NEG_INFINITY);
-        let new = Steering { limit, capacity: wanted.min(most) as f64, trial_until };
-        if state.steering.replace(new) != Some(new) {
-            woken.add(self.limiter.0.steer(new));
-        }
+        let proof =
+            state.cost.get().map_or(Proof::Unmeasured { hangs_at: f64::NEG_INFINITY }, |_| Proof::Confirmed);
+        woken.add(self.limiter.0.steer(Steering { limit, capacity: wanted.min(most) as f64, proof }));
         result
     }
 }

@@ -3,7 +3,7 @@
 //! A slot is one pending wait. While waits are short, nothing is locked and nothing is learnt.
 
 use super::slots::{Steering, Woken};
-use super::{Class, Limiter, Permit};
+use super::{Class, Limiter, Permit, Proof};
 use crate::law::Mean;
 use crate::law::depth::{Depth, SHORT, Wait};
 use crate::types::Reason;
@@ -33,7 +33,6 @@ struct State {
     depth: Depth,
     /// Of the requests that the queue has served. It turns a rate into slot time.
     cost: Mean,
-    steering: Option<Steering>,
 }
 
 /// A pending wait. Unless it is [`served`](Self::served), its caller has left.
@@ -52,11 +51,7 @@ impl Default for Waits {
             head: AtomicF64::new(f64::NEG_INFINITY),
             is_slow: AtomicBool::new(false),
             typical: AtomicF64::new(SHORT),
-            state: Mutex::new(State {
-                depth: Depth::new(f64::NEG_INFINITY),
-                cost: Mean::default(),
-                steering: None,
-            }),
+            state: Mutex::new(State { depth: Depth::new(f64::NEG_INFINITY), cost: Mean::default() }),
         }
     }
 }
@@ -103,20 +98,18 @@ impl Waits {
     fn update<T>(&self, change: impl FnOnce(&mut Depth, f64) -> T) -> T {
         // Declared first, so that it is dropped after the lock.
         let mut woken = Woken::default();
-        let State { depth, cost, steering } = &mut *lock(&self.state);
+        let State { depth, cost } = &mut *lock(&self.state);
         let (now, front) = (clock::now(), self.limiter.0.front());
         depth.advance(now, if self.limiter.in_flight() == 0 { now } else { self.head.get() }, front);
         let result = change(depth, now);
         let cost = cost.get().unwrap_or(SHORT);
         self.typical.set(cost);
-        let new = Steering {
+        let proof = depth.trial_until().map_or(Proof::Confirmed, |hangs_at| Proof::Unmeasured { hangs_at });
+        woken.add(self.limiter.0.steer(Steering {
             limit: depth.limit(),
             capacity: depth.rate(now) * cost,
-            trial_until: depth.trial_until(),
-        };
-        if steering.replace(new) != Some(new) {
-            woken.add(self.limiter.0.steer(new));
-        }
+            proof,
+        }));
         result
     }
 }

@@ -1,4 +1,5 @@
-use super::current::{self, Current};
+use super::current::Current;
+use super::task;
 use crate::types::Priority;
 use crate::util::opaque_debug;
 use pin_project_lite::pin_project;
@@ -19,7 +20,7 @@ use std::task::{Context, Poll};
 ///
 /// Outside any request it begins a new task, such as one message of a queue, whose calls then fare alike.
 pub fn carry<F: IntoFuture>(future: F) -> Carried<F::IntoFuture> {
-    Carried { future: future.into_future(), current: current::detach() }
+    Carried { future: future.into_future(), current: task::detach() }
 }
 
 pin_project! {

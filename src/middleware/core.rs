@@ -62,6 +62,8 @@ pub(super) struct RequestState<H> {
     pub(super) tier: Priority,
     pub(super) cohort: Option<Cohort>,
     pub(super) is_http1: bool,
+    /// A queue has had a say in its latency.
+    pub(super) was_queued: bool,
     /// Boxed, since few requests have one.
     pub(super) body_deadline: Option<Box<BodyDeadline>>,
     pub(super) current: Current,
@@ -72,6 +74,7 @@ impl<H: Hold> RequestState<H> {
     #[inline]
     pub(super) fn read_notes(&mut self) {
         if self.current.read_notes(|| self.in_flight.clone()) {
+            self.was_queued = true;
             self.hold.meet_bottleneck();
         }
     }

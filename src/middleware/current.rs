@@ -25,16 +25,16 @@ thread_local! {
 }
 
 #[derive(Debug)]
-struct Record {
-    class: Class,
+pub(super) struct Record {
+    pub(super) class: Class,
     /// What its own calls carry, which is drawn here unless it was told one.
-    cohort: Cohort,
-    deadline: Option<Deadline>,
-    is_enforcing: bool,
-    notes: Notes,
+    pub(super) cohort: Cohort,
+    pub(super) deadline: Option<Deadline>,
+    pub(super) is_enforcing: bool,
+    pub(super) notes: Notes,
     /// It has been counted as overloaded.
     is_counted: bool,
-    tab: Tab,
+    pub(super) tab: Tab,
     outer: Option<Box<Record>>,
 }
 
@@ -46,22 +46,14 @@ pub(crate) struct Notes {
     /// A call of its own has had all the retries that it will get.
     pub(crate) forbids_retry: bool,
     pub(crate) begun: Begun,
-}
-
-/// The current request, with what all its layers know of it.
-#[derive(Debug)]
-pub(crate) struct Task {
-    pub(crate) class: Class,
-    pub(crate) cohort: Cohort,
-    pub(crate) deadline: Option<Deadline>,
-    pub(crate) begun: Begun,
-    is_enforcing: bool,
+    /// The seconds that its calls have taken which another service queued or refused, if there were any.
+    pub(crate) downstream: Option<f64>,
 }
 
 /// A layer's record of one request, if anyone wants it.
 #[derive(Debug, Default)]
 pub(super) struct Current {
-    record: Option<Box<Record>>,
+    pub(super) record: Option<Box<Record>>,
 }
 
 /// Takes the record back when the inner service returns or panics.
@@ -142,6 +134,11 @@ impl Current {
         self.record.as_ref().is_some_and(|record| record.notes.forbids_retry)
     }
 
+    #[inline]
+    pub(super) fn downstream(&self) -> Option<f64> {
+        self.record.as_ref()?.notes.downstream
+    }
+
     pub(super) fn set_tier(&mut self, tier: Priority) {
         self.record.iter_mut().for_each(|record| record.class.tier = tier);
     }
@@ -161,7 +158,7 @@ impl Current {
 }
 
 impl Record {
-    fn chain(&self) -> impl Iterator<Item = &Self> {
+    pub(super) fn chain(&self) -> impl Iterator<Item = &Self> {
         std::iter::successors(Some(self), |record| record.outer.as_deref())
     }
 }
@@ -193,64 +190,11 @@ impl Drop for Current {
     }
 }
 
-fn with<T>(read: impl FnOnce(&mut Record) -> T) -> Option<T> {
+pub(super) fn with<T>(read: impl FnOnce(&mut Record) -> T) -> Option<T> {
     let mut record = CURRENT.try_with(Cell::take).ok()??;
     let result = read(&mut record);
     CURRENT.set(Some(record));
     Some(result)
-}
-
-/// Work outside any request is important, and a new task each time.
-pub(crate) fn task() -> Task {
-    let merge = |record: &mut Record| {
-        let classes = || record.chain().map(|record| record.class);
-        let class = Class {
-            caller: classes()
-                .map(|it| it.caller)
-                .find(|it| it.is_told_apart())
-                .unwrap_or(record.class.caller),
-            cohort: classes().find_map(|class| class.cohort),
-            max_wait: classes().map(|class| class.max_wait).fold(f64::INFINITY, f64::min),
-            ..record.class
-        };
-        let cohort =
-            class.cohort.or(record.chain().last().map(|outermost| outermost.cohort)).unwrap_or(record.cohort);
-        Task {
-            class,
-            cohort,
-            deadline: record.deadline,
-            begun: record.notes.begun,
-            is_enforcing: record.chain().any(|record| record.is_enforcing),
-        }
-    };
-    let new = || Task {
-        class: Priority::Important.into(),
-        cohort: Cohort::draw(),
-        deadline: None,
-        begun: Begun::default(),
-        is_enforcing: true,
-    };
-    with(merge).unwrap_or_else(new)
-}
-
-/// A record of the current task that needs no layer.
-pub(super) fn detach() -> Current {
-    let Task { class, cohort, deadline, begun, is_enforcing } = task();
-    let mut current = Current::new(class);
-    if let Some(record) = &mut current.record {
-        (record.cohort, record.deadline, record.is_enforcing) = (cohort, deadline, is_enforcing);
-        record.notes.begun = begun;
-        record.tab = tab(|tab| tab.fork()).unwrap_or_default();
-    }
-    current
-}
-
-/// The current request as a queue sees it. Gives nothing for what must not be held back: a probe, or a request
-/// whose layers are all off or only observing.
-pub(crate) fn class() -> Option<Class> {
-    let Task { class, deadline, is_enforcing, .. } = task();
-    let deadline = deadline.and_then(|deadline| deadline.seconds_left());
-    (is_enforcing && class.tier != Priority::Exempt).then_some(Class { deadline, ..class })
 }
 
 /// Tells each layer around the current request.

@@ -3,7 +3,10 @@ use super::core::{Core, RequestState, run};
 use super::parked::{Parked, Waited};
 use super::work::BodyWork;
 use super::{Ending, Gate, Hold, ShedBody};
-use crate::http::{BodyDeadline, Dialect, Head, grpc, mark_degraded, remove_reason, task_headers, upload};
+use crate::http::{
+    Arrived, BodyDeadline, Dialect, Head, grpc, mark_degraded, remove_reason, task_headers, upload,
+};
+use crate::law::LEAST_MARGIN;
 use crate::observe::Observer;
 use crate::types::Reason;
 use crate::util::Local;
@@ -72,6 +75,8 @@ impl<S: Service<Request<B>>, G: Gate, B: 'static> ResponseFuture<S, G, B> {
             phase.set(match waited {
                 Waited::Start => {
                     let mut request = upload.hand_over(request);
+                    let waited = || request.extensions().get().map_or(0.0, Arrived::seconds_ago);
+                    state.was_queued = state.cohort.is_some() && waited() > LEAST_MARGIN;
                     core.admit(&mut request, &mut state);
                     Phase::Running { future: run!(G, state, inner.call(request)), state }
                 }
@@ -157,6 +162,8 @@ impl<H: Hold> RequestState<H> {
             headers: response.headers_mut(),
             is_refusal,
             degraded: false,
+            was_queued: self.was_queued,
+            downstream: self.current.downstream(),
             body_deadline: None,
             work: BodyWork::default(),
         };
@@ -168,6 +175,9 @@ impl<H: Hold> RequestState<H> {
             && (status.is_server_error() || grpc::error_code(ending.headers).is_some())
         {
             task_headers::forbid_retry(ending.headers);
+        }
+        if self.cohort.is_some() && (ending.was_queued || ending.downstream.is_some()) {
+            task_headers::mark_queued(ending.headers);
         }
         if let Some(observer) = &self.in_flight {
             work.start(|| observer.adaptive.get());

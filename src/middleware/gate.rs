@@ -148,6 +148,10 @@ pub struct Ending<'a> {
     pub is_refusal: bool,
     /// Set this to count the response as degraded, and to say so in `X-Degraded`.
     pub degraded: bool,
+    /// A queue has had a say in its latency.
+    pub(crate) was_queued: bool,
+    /// The seconds that its calls have taken which another service queued, if there were any.
+    pub(crate) downstream: Option<f64>,
     /// One that was not yet known when the handler started.
     pub(crate) body_deadline: Option<BodyDeadline>,
     pub(crate) work: BodyWork,

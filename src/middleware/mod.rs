@@ -14,6 +14,7 @@ pub(crate) mod order;
 mod parked;
 mod service;
 mod tab;
+pub(crate) mod task;
 mod work;
 
 pub use arrival::Arrival;

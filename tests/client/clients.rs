@@ -101,6 +101,17 @@ async fn reqwests_body_is_sent_once_and_whole() {
     assert_eq!((destination.calls(), destination.last().body), (1, Some("order".into())));
 }
 
+#[tokio::test]
+async fn reqwest_retries_a_body_that_is_converted_below_the_layer() {
+    let destination = Fake::refusing(|seen| seen.number == 0);
+    let reqwest = HttpClientLayer.layer(reqwest::Client::builder().no_proxy().build().unwrap());
+    let client =
+        seeded().retries(1).layer(reqwest.map_request(|it: Request<String>| it.map(reqwest::Body::from)));
+    let request = post(&serve_fake(&destination).await).map(|_| String::from("order"));
+    assert_eq!(outcome(&client.oneshot(request).await.unwrap()), "200");
+    assert_eq!((destination.calls(), destination.last().body), (2, Some("order".into())));
+}
+
 /// Refuses so many requests, and then admits.
 #[derive(Clone)]
 struct Refuses(std::sync::Arc<tokio::sync::Semaphore>);

@@ -3,14 +3,14 @@
 use crate::*;
 use futures_util::future::join_all;
 
-/// The numbers of so many requests that come at once to one busy slot, in the order of their service.
-async fn order(
-    layer: ShedLayer,
-    count: usize,
-    mark: impl Fn(usize, Request<Body>) -> Request<Body>,
-) -> Vec<usize> {
+fn answered(server: &Handler, request: Request<Body>) -> impl Future<Output = String> + use<> {
+    let response = ask(server, request);
+    async { text(response.await).await }
+}
+
+/// A server with one slot, whose queue has learnt that a request takes 100 ms.
+async fn one_slot(layer: ShedLayer, served: &Fake) -> Handler {
     fastrand::seed(1);
-    let served = Fake::healthy();
     let inner = served.clone();
     let limit = ConcurrencyLayer::new(1).queue(Queue::new(100).max_wait(secs(60)));
     let server = layer.concurrency(limit).wrap(handler(move |request| {
@@ -20,14 +20,21 @@ async fn order(
             response.await.unwrap()
         }
     }));
-    let send = |request| {
-        let response = ask(&server, request);
-        async { text(response.await).await }
-    };
-    // The queue learns what a request costs.
     for _ in 0..10 {
-        join_all([send(get("/")), send(get("/"))]).await;
+        join_all([answered(&server, get("/")), answered(&server, get("/"))]).await;
     }
+    server
+}
+
+/// The numbers of so many requests that come at once to one busy slot, in the order of their service.
+async fn order(
+    layer: ShedLayer,
+    count: usize,
+    mark: impl Fn(usize, Request<Body>) -> Request<Body>,
+) -> Vec<usize> {
+    let served = Fake::healthy();
+    let server = one_slot(layer, &served).await;
+    let send = |request| answered(&server, request);
     let numbered = |number: usize| mark(number, get("/").with("number", number.to_string()));
     join_all([get("/")].into_iter().chain((0..count).map(numbered)).map(send)).await;
     served.seen().iter().filter_map(|seen| seen.header("number").parse().ok()).collect()
@@ -68,4 +75,31 @@ async fn without_trust_no_header_changes_the_order() {
     let mark = |number, request| in_cohort(number, request).with(TIER, ["critical", "optional"][number % 2]);
     let without = order(ShedLayer::new(), 40, |_, request| request).await;
     assert_eq!((without.len(), order(ShedLayer::new(), 40, mark).await), (40, without));
+}
+
+#[tokio::test(start_paused = true)]
+async fn once_a_call_is_served_its_cohort_goes_before_lower_newcomers() {
+    let served = Fake::healthy();
+    let server = one_slot(trusting(), &served).await;
+    let call = |cohort: &str| tokio::spawn(answered(&server, get("/").with(COHORT, cohort)));
+    let mut calls: Vec<_> = ["0", "50", "50", "50"].into_iter().chain(["99"; 30]).map(call).collect();
+    sleep(ms(150)).await;
+    calls.push(call("1"));
+    join_all(calls).await;
+    let cohorts: Vec<_> =
+        served.seen().iter().map(|seen| seen.header(COHORT)).filter(|it| !it.is_empty()).collect();
+    assert_eq!(cohorts[..5], ["0", "50", "50", "50", "1"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_low_cohort_that_has_used_half_of_its_time_yields() {
+    let served = Fake::healthy();
+    let server = one_slot(trusting(), &served).await;
+    let call = |(cohort, timeout): (&str, &str)| {
+        answered(&server, get("/").with(COHORT, cohort).with(TIMEOUT, timeout))
+    };
+    join_all([("0", "9S"), ("1", "300m"), ("2", "9S")].into_iter().chain([("99", "9S"); 30]).map(call)).await;
+    let cohorts: Vec<_> =
+        served.seen().iter().map(|seen| seen.header(COHORT)).filter(|it| !it.is_empty()).collect();
+    assert_eq!(cohorts[..2], ["0", "2"]);
 }

@@ -2,7 +2,6 @@
 
 use crate::*;
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 /// The tier that a handler has behind this layer, and the cohort that its calls carry.
 fn read(layer: ShedLayer, request: Request<Body>) -> (Priority, u8) {
@@ -15,15 +14,6 @@ fn read(layer: ShedLayer, request: Request<Body>) -> (Priority, u8) {
 
 fn with_lines(name: &'static str, lines: &[impl AsRef<[u8]>]) -> Request<Body> {
     lines.iter().fold(get("/"), |request, line| request.with(name, line))
-}
-
-fn check<S: Strategy>(strategy: S, test: impl Fn(S::Value)) {
-    let config = Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
-    let case = |value| {
-        test(value);
-        Ok(())
-    };
-    TestRunner::new(config).run(&strategy, case).unwrap();
 }
 
 /// Any bytes that a header may hold, with pieces of valid values among them.
@@ -94,7 +84,7 @@ async fn only_a_trusted_caller_can_talk_its_way_past_a_gate() {
 #[test]
 fn without_trust_no_header_changes_a_tier_or_a_cohort() {
     let without = read(ShedLayer::new(), get("/"));
-    check((junk(), junk()), |(tiers, cohorts)| {
+    for_all((junk(), junk()), |(tiers, cohorts)| {
         let request =
             cohorts.iter().fold(with_lines(TIER, &tiers), |request, line| request.with(COHORT, line));
         assert_eq!(read(ShedLayer::new(), request), without);
@@ -103,7 +93,7 @@ fn without_trust_no_header_changes_a_tier_or_a_cohort() {
 
 #[test]
 fn any_bytes_raise_a_tier_only_by_naming_it() {
-    check(junk(), |lines| {
+    for_all(junk(), |lines| {
         let names = |name: &str| items(&lines).any(|item| item.eq_ignore_ascii_case(name.as_bytes()));
         let expected = match (names("optional"), names("critical")) {
             (true, _) => Optional,
@@ -117,7 +107,7 @@ fn any_bytes_raise_a_tier_only_by_naming_it() {
 #[test]
 fn any_bytes_give_a_cohort_that_they_name_or_a_drawn_one() {
     let drawn = read(trusting(), get("/")).1;
-    check(junk(), |lines| {
+    for_all(junk(), |lines| {
         let digits = items(&lines).filter(|item| item.iter().all(u8::is_ascii_digit));
         let numbers = digits.filter_map(|item| str::from_utf8(item).unwrap().parse::<u8>().ok());
         let expected = numbers.filter(|&number| number < 128).max().unwrap_or(drawn);
@@ -128,7 +118,7 @@ fn any_bytes_give_a_cohort_that_they_name_or_a_drawn_one() {
 #[test]
 fn what_a_client_writes_a_server_reads() {
     let tiers = prop::sample::select(vec![Optional, Important, Critical]);
-    check((tiers, 0..128_u8, 5_000..50_000_000_u64), |(tier, cohort, millis)| {
+    for_all((tiers, 0..128_u8, 5_000..50_000_000_u64), |(tier, cohort, millis)| {
         let (layer, last) = (seeded(), Fake::healthy());
         let second = trusting().wrap(last.behind(&layer));
         // Only the headers cross.

@@ -9,6 +9,7 @@ mod support;
 mod bodies;
 mod clients;
 mod cohorts;
+mod delegation;
 mod fake;
 mod headers;
 mod passing_on;

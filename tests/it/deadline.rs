@@ -2,7 +2,6 @@
 
 use crate::support::*;
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 const EPOCH: &str = "x-deadline-ms";
 const GRPC: &str = "grpc-timeout";
@@ -108,15 +107,6 @@ async fn time_spent_in_a_proxy_counts_only_on_request() {
     }
 }
 
-fn check<S: Strategy>(strategy: S, test: impl Fn(S::Value)) {
-    let config = Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
-    let case = |value| {
-        test(value);
-        Ok(())
-    };
-    TestRunner::new(config).run(&strategy, case).unwrap();
-}
-
 #[tokio::test(start_paused = true)]
 async fn the_earliest_valid_value_wins_among_any_junk() {
     let padded = |name, unit: &'static str, most: u128| {
@@ -132,7 +122,7 @@ async fn the_earliest_valid_value_wins_among_any_junk() {
         padded(ENVOY, "", u128::MAX >> 28),
         junk.prop_map(|(name, value)| (name, value, None)),
     ];
-    check(prop::collection::vec(headers, 0..6), |headers| {
+    for_all(prop::collection::vec(headers, 0..6), |headers| {
         let earliest = headers.iter().filter_map(|header| header.2).min();
         let sent: Vec<_> = headers.into_iter().map(|(name, value, _)| (name, value)).collect();
         let expected = earliest.map(|millis| ms(millis.min(YEAR.as_millis()) as u64));
@@ -146,7 +136,7 @@ async fn no_bytes_panic_or_outlast_the_maximum() {
         prop::string::bytes_regex(r"(?-u)(t=)?([0-9]{1,30}|[-.,eHMSmun \t]|[\x80-\xff]){0,5}").unwrap();
     let name = prop::sample::select(&[EPOCH, GRPC, CONNECT, ENVOY, START][..]);
     let layer = DeadlineLayer::new().count_request_start().clock_skew(secs(1)).max_budget(secs(60));
-    check(prop::collection::vec((name, value), 0..6), |sent| {
+    for_all(prop::collection::vec((name, value), 0..6), |sent| {
         assert!(left(&layer, &sent).unwrap() <= secs(60))
     });
 }

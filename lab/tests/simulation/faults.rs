@@ -1,6 +1,7 @@
 //! Ways in which adaptive limits are known to learn the wrong thing.
 
 use crate::{phases, shed, surge};
+use lab::score::Outcome;
 use lab::workload::{Kind, Resource, Stream, Time};
 
 #[test]
@@ -33,16 +34,19 @@ fn ten_minutes_of_overload_do_not_drift() {
         // One slot more or less doubles the delay for minutes, and now and then a run has a bad minute.
         // So a trend shows only in the median of several runs.
         let runs = [0, 1, 2, 3, 4].map(|seed| shed(&workload.clone().seed(seed)));
+        let median = |figure: &dyn Fn(&Outcome) -> f64| {
+            let mut figures = runs.each_ref().map(figure);
+            figures.sort_by(f64::total_cmp);
+            figures[runs.len() / 2]
+        };
         let minute = |minute: u32| {
             let from = 10.0 + 60.0 * f64::from(minute);
-            let mut delays = runs.each_ref().map(|run| run.during(from..from + 60.0).delay(0.5));
-            delays.sort_by(f64::total_cmp);
-            delays[runs.len() / 2]
+            median(&|run| run.during(from..from + 60.0).delay(0.5))
         };
         let minutes: Vec<_> = (0..10).map(minute).collect();
         let drift = (minutes[7..].iter().sum::<f64>() - minutes[1..4].iter().sum::<f64>()) / 3.0;
         assert!(drift < 0.015 && minutes.iter().all(|&delay| delay < 0.1), "{minutes:.3?}");
-        let goodput = runs.iter().map(|run| run.goodput()).sum::<f64>() / runs.len() as f64;
+        let goodput = median(&Outcome::goodput);
         assert!(goodput > 0.85, "{goodput}");
     }
 }

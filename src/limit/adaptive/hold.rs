@@ -65,17 +65,28 @@ impl AdaptiveHold {
         }
     }
 
+    /// Whether a limit has let it in.
+    #[inline]
+    pub(crate) fn is_limited(&self) -> bool {
+        self.head.place().is_some()
+    }
+
     /// The response's body may do work. Gives its route, and its stay if that has begun.
     #[inline]
     pub(crate) fn take_body(&mut self) -> (Option<RouteId>, Option<Box<Stay>>) {
         (self.head.route(), self.body.take())
     }
 
-    /// The request is over.
+    /// The request is over, without a response.
+    pub(crate) fn end(&mut self, outcome: Outcome) {
+        self.respond(None, || outcome);
+    }
+
+    /// The request is over, and has spent so many seconds in calls that another service queued.
     #[inline(always)]
-    pub(crate) fn end(&mut self, outcome: impl FnOnce() -> Outcome) {
+    pub(crate) fn respond(&mut self, downstream: Option<f64>, outcome: impl FnOnce() -> Outcome) {
         if let Some(shared) = self.shared.take() {
-            self.head.end(&shared, Progress::default(), outcome);
+            self.head.end(&shared, Progress { downstream, ..Progress::default() }, outcome);
             self.body
                 .iter_mut()
                 .for_each(|body| body.end(&shared, Progress::default(), || Outcome::Withdrawn));
@@ -84,7 +95,7 @@ impl AdaptiveHold {
 
     #[cold]
     fn abandon(&mut self) {
-        self.end(|| Outcome::Abandoned);
+        self.end(Outcome::Abandoned);
     }
 }
 

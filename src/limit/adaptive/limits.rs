@@ -8,7 +8,7 @@ use super::route::{BODIES, Route};
 use super::{Routes, Timers};
 use crate::law::control::{Control, Lease};
 use crate::law::watch::{ALARM, Watch};
-use crate::law::{Outcome, RouteId, Sample};
+use crate::law::{Outcome, Proof, RouteId, Sample};
 use crate::limit::Limiter;
 use crate::limit::slots::{Steering, Woken};
 use crate::types::Snapshot;
@@ -48,7 +48,6 @@ struct Limit {
     id: u64,
     control: Control,
     limiter: Limiter,
-    steering: Option<Steering>,
     readers: Readers,
     /// It was not one route that raised its alarm, so quiet routes are taken to share its bottleneck.
     is_pooled: bool,
@@ -106,14 +105,8 @@ impl State {
         }
         self.made += 1;
         let (control, limiter) = (Control::new(now), Limiter::self_sizing(1));
-        let mut limit = Limit {
-            id: self.made,
-            control,
-            limiter,
-            steering: None,
-            readers: Readers::default(),
-            is_pooled: false,
-        };
+        let mut limit =
+            Limit { id: self.made, control, limiter, readers: Readers::default(), is_pooled: false };
         let is_weak = route.watch().suspicion() < ALARM / 2.0;
         let slow = || free().filter(|it| it.id == route.id || it.watch().is_slow());
         let onset = slow().filter_map(|it| it.watch().onset()).fold(now, f64::min);
@@ -140,7 +133,7 @@ impl Limits {
 
     pub(super) fn holds_back(&self, route: &Route) -> bool {
         let holds =
-            |limit: &mut Limit| limit.control.trial_until().is_none() || limit.limiter.0.has_waiters();
+            |limit: &mut Limit| limit.control.proof() == Proof::Confirmed || limit.limiter.0.has_waiters();
         route.covered.load(Relaxed) && lock(&self.state).covering(route.id).is_some_and(holds)
     }
 
@@ -166,7 +159,7 @@ impl Limits {
         self.update(routes, now, |state| {
             let is_shared = |Limit { control, .. }: &&mut Limit| {
                 control.open_delay().is_some()
-                    || own >= ALARM && control.trial_until().is_some()
+                    || own >= ALARM && control.proof() != Proof::Confirmed
                     || is_alarm && control.is_disturbed(now)
             };
             match state.limits.iter_mut().rfind(is_shared) {
@@ -235,6 +228,10 @@ impl Limits {
         })
     }
 
+    pub(super) fn delegate(&self, routes: &Routes, route: RouteId, now: f64) {
+        self.update(routes, now, |state| state.covering(route).map(|limit| limit.control.delegate(route)));
+    }
+
     pub(super) fn report(&self, routes: &Routes, snapshot: &mut Snapshot) {
         self.update(routes, clock::now(), |state| {
             for Limit { control, limiter, .. } in &state.limits {
@@ -296,16 +293,10 @@ impl Limit {
         control.advance(now, limiter.0.front());
         let goes_on = control.routes().len() > 0;
         let steering = match goes_on {
-            true => Steering {
-                limit: control.slots(),
-                capacity: control.capacity(),
-                trial_until: control.trial_until(),
-            },
-            false => Steering { limit: usize::MAX, capacity: 1.0, trial_until: Some(f64::NEG_INFINITY) },
+            true => Steering { limit: control.slots(), capacity: control.capacity(), proof: control.proof() },
+            false => Steering::OPEN,
         };
-        if self.steering.replace(steering) != Some(steering) {
-            woken.add(limiter.0.steer(steering));
-        }
+        woken.add(limiter.0.steer(steering));
         for (id, finding) in control.released.drain(..) {
             if let Some(route) = routes.get(id.into()) {
                 route.watch().release(now, finding);

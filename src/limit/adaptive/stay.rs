@@ -21,11 +21,14 @@ pub(crate) struct Stay {
     is_observed: bool,
 }
 
-/// What a stream has given its reader, and the seconds that the reader has taken, which are no latency.
+/// What is known of a request apart from its latency and its outcome.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Progress {
+    /// What a stream has given its reader, and the seconds that the reader has taken, which are no latency.
     pub(super) frames: u32,
     pub(super) reading: f64,
+    /// The seconds that its calls have taken which another service queued, if there were any.
+    pub(super) downstream: Option<f64>,
 }
 
 /// What a request has more if its route is under a limit.
@@ -135,11 +138,15 @@ impl Stay {
     fn report(&mut self, shared: &Shared, route: &Route, progress: Progress, outcome: Outcome) {
         let now = clock::now();
         let latency = now - self.began - progress.reading;
+        let delegates = progress.downstream.is_some_and(|time| route.watch().delegates(now, latency - time));
+        if delegates && route.covered.load(Relaxed) {
+            shared.limits.delegate(&shared.routes, route.id, now);
+        }
         let sample = Sample {
             began: self.began,
             latency,
             stride: self.stride.into(),
-            outcome,
+            outcome: if delegates && !route.covered.load(Relaxed) { Outcome::Withdrawn } else { outcome },
             frames: progress.frames,
         };
         if self.is_observed {

@@ -9,7 +9,7 @@
 mod turn;
 
 use super::slots::Steering;
-use super::{Acquire, Bill, Class, Limiter, Permit, Queue, RouteId, Rules, WaitChange};
+use super::{Acquire, Bill, Class, Limiter, Permit, Proof, Queue, RouteId, Rules, WaitChange};
 use crate::law::batch::{Batch, LEAST_BUDGET};
 use crate::types::{Decision, Reason, Snapshot};
 use crate::util::{clock, lock};
@@ -160,7 +160,7 @@ impl Runtime {
     fn steer(&self, budget: f64) {
         let limit = slots(budget).saturating_mul(self.workers);
         if limit != self.limiter.limit() {
-            self.limiter.0.steer(Steering { limit, capacity: self.workers as f64, trial_until: None });
+            self.limiter.0.steer(Steering { limit, capacity: self.workers as f64, proof: Proof::Confirmed });
         }
     }
 }

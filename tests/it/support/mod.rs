@@ -9,12 +9,14 @@ pub mod grpc;
 mod load;
 mod net;
 mod process;
+mod property;
 
 pub use app::{App, Call, Handler, Wraps, handler, outcome};
 pub use backend::Backend;
 pub use load::{Flow, Tally, Work, burn, job, play, respond, streaming};
 pub use net::{Client, serve};
 pub use process::alone;
+pub use property::for_all;
 
 pub use axum::body::Body;
 pub use http::{Method, Request, Response, StatusCode};
