@@ -106,10 +106,12 @@
 
 mod bottleneck;
 mod client;
+mod connection;
 pub mod gates;
 mod http;
 mod law;
 mod limit;
+mod listener;
 mod middleware;
 mod observe;
 mod signal;
@@ -121,13 +123,15 @@ pub use bottleneck::{Bottleneck, CpuBottleneck, Overloaded, TimedBottleneck};
 pub use client::{ClientFuture, ClientLayer, ClientSnapshot, ShedClient};
 pub use gates::layers::*;
 pub use limit::{DropPolicy, Limiter, Permit, Queue, Slot, WaitChange};
+pub use listener::{Connection, Listener};
 pub use middleware::{
     Arrival, Carried, Ending, Fallback, Gate, GateLayer, Hold, ResponseFuture, Shed, ShedBody, carry,
 };
 pub use observe::{Handle, Refused};
 pub use signal::Gauge;
 pub use types::{
-    BottleneckSnapshot, Counts, Decision, Priority, Reason, RouteSnapshot, Setting, SettingError, Snapshot,
+    BottleneckSnapshot, ConnectionSnapshot, Counts, Decision, Priority, Reason, RouteSnapshot, Setting,
+    SettingError, Snapshot,
 };
 
 /// Compiles the Rust code in the manual.

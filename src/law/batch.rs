@@ -8,6 +8,9 @@
 use super::{Mean, RouteId};
 use foldhash::HashMap;
 
+/// Handlers and handshakes that take less than this many seconds are never held: tokio's own turns of them are
+/// shorter than ours, and refusing one would save little.
+pub(crate) const TRIVIAL: f64 = 40e-6;
 /// Long beside a poll of the driver, and short beside a caller's patience.
 pub(crate) const LEAST_BUDGET: f64 = 0.005;
 /// Requests may take this many times as long as other tasks do.

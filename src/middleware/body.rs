@@ -1,6 +1,7 @@
 use super::current::Current;
 use super::cutoff::{self, Cutoff};
 use super::work::BodyWork;
+use crate::connection::InRequest;
 use crate::http::{grpc, remove_reason};
 use crate::law::Outcome;
 use crate::limit::Permit;
@@ -30,13 +31,14 @@ pub(super) struct Rest {
     pub(super) work: BodyWork,
     pub(super) current: Current,
     pub(super) held: Held,
+    pub(super) _connection: Option<InRequest>,
 }
 
 impl Rest {
     /// Polls the inner service's body, as a piece of the request's work.
     #[inline]
     fn poll<B: Body>(&mut self, mut body: Pin<&mut B>, cx: &mut Context<'_>) -> Polled<B::Data, B::Error> {
-        let Self { work, current, held } = self;
+        let Self { work, current, held, .. } = self;
         work.before_poll();
         let polled = {
             let _lent = current.lend(held.in_flight.as_ref());

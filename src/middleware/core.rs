@@ -2,6 +2,7 @@
 
 use super::current::{self, Current};
 use super::{Arrival, Gate, Hold};
+use crate::connection::InRequest;
 use crate::http::{
     BodyDeadline, Callers, Head, Probes, Refusals, RouteKey, Routed, Unproven, Weight, task_headers, upload,
 };
@@ -10,7 +11,7 @@ use crate::limit::{Caller, Candidate};
 use crate::observe::{LAME_DUCK, Mode, Observer, Refused};
 use crate::types::{Cohort, Decision, Priority, Reason};
 use crate::util::{Census, Local, Stripes};
-use http::Request;
+use http::{Method, Request};
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use tower_service::Service;
@@ -46,7 +47,7 @@ impl Common {
     pub(super) fn caller(&self, head: &Head<'_>) -> Caller {
         let Some(callers) = &self.callers else { return Caller::ANYONE };
         let weight = || self.weight.as_ref().map_or(1.0, |weight| weight(head));
-        callers.caller(callers.hash(head), weight)
+        callers.known.caller(callers.hash(head), weight)
     }
 }
 
@@ -67,6 +68,7 @@ pub(super) struct RequestState<H> {
     /// Boxed, since few requests have one.
     pub(super) body_deadline: Option<Box<BodyDeadline>>,
     pub(super) current: Current,
+    pub(super) connection: Option<InRequest>,
 }
 
 impl<H: Hold> RequestState<H> {
@@ -88,6 +90,13 @@ impl<G: Gate> Core<G> {
         request: &mut Request<B>,
         state: &mut RequestState<G::Hold>,
     ) -> Decision {
+        state.is_http1 = Head::of(request).is_http1();
+        state.connection = state.is_http1.then(InRequest::begin).flatten();
+        if let Some(connection) = &state.connection
+            && request.method() == Method::CONNECT
+        {
+            connection.upgrade();
+        }
         state.tier = self.label(request);
         if state.tier == Priority::Exempt {
             let fails =
@@ -97,7 +106,6 @@ impl<G: Gate> Core<G> {
             }
             return if fails { Decision::Refuse(Reason::Draining) } else { Decision::Admit };
         }
-        state.is_http1 = Head::of(request).is_http1();
         if self.common.trusts_callers {
             state.cohort = Some(task_headers::cohort(&Head::of(request)).unwrap_or_else(Cohort::draw));
         }
@@ -212,7 +220,10 @@ impl<G: Gate> Core<G> {
     pub(super) fn admit<B>(&self, request: &mut Request<B>, state: &mut RequestState<G::Hold>) {
         if state.in_flight.is_some() {
             self.observer.admitted(state.route, state.tier);
-            self.common.callers.iter().for_each(|callers| callers.admit(callers.hash(&Head::of(request))));
+            self.common
+                .callers
+                .iter()
+                .for_each(|callers| callers.known.admit(callers.hash(&Head::of(request))));
         }
         self.gate.prepare(&mut state.hold, request.extensions_mut());
         state.current.set_deadline(|| request.extensions().get().copied());

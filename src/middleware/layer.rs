@@ -190,6 +190,10 @@ impl<G: Gate> GateLayer<G> {
         Self(Stripes::new(Core { gate, observer, sharers: Arc::default(), ..Core::clone(&self.0) }))
     }
 
+    pub(crate) fn observer(&self) -> &Stripes<Observer> {
+        &self.0.observer
+    }
+
     pub(crate) fn gate_ref(&self) -> &G {
         &self.0.gate
     }

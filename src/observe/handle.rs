@@ -1,7 +1,7 @@
 use super::observer::Observer;
 use super::switches::{CLOSING, DRAINING, LAME_DUCK, OBSERVE, OFF};
 use crate::types::{Setting, SettingError, Snapshot};
-use crate::util::{Census, Stripes};
+use crate::util::{Census, Stripes, clock};
 use std::time::Duration;
 
 /// Looking now and then spares every request the cost of announcing its end.
@@ -100,12 +100,21 @@ impl Handle {
     /// Requests that already wait are served in their turn, however long that takes, and probes are
     /// served too. HTTP/1 responses say `Connection: close`. Streams that never end should watch
     /// [`closing`](Self::closing), or else put a timeout around this.
+    ///
+    /// The layer's [listeners](crate::GateLayer::listener) close the connections that they have as those become idle,
+    /// and this waits for that, and for their WebSockets. They go on accepting.
     pub fn drain(&self) -> impl Future<Output = ()> + Send + use<> {
         self.0.switch(DRAINING | CLOSING, true);
-        let observer = self.0.clone();
+        let (observer, began) = (self.0.clone(), clock::now());
+        let drain_connections = move |observer: &Observer| {
+            let listeners =
+                observer.listeners().filter(|_| observer.flags().any(DRAINING)).unwrap_or_default();
+            listeners.iter().filter(|it| it.table.drain(began, clock::now())).count() > 0
+        };
+        drain_connections(&observer);
         async move {
             let is_busy = |it: Snapshot| it.in_flight > 0 || it.cost_in_flight > Some(0);
-            while is_busy(observer.readings()) || observer.count() > 0 {
+            while drain_connections(&observer) | is_busy(observer.readings()) || observer.count() > 0 {
                 tokio::time::sleep(DRAIN_CHECK).await;
             }
         }

@@ -1,5 +1,6 @@
 //! Logs each spell of shedding: once for each reason as it appears, and once at the end.
 
+use super::ConnectionEvent;
 use crate::types::Reason;
 use crate::util::{AtomicF64, clock};
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
@@ -54,6 +55,30 @@ impl Spell {
     pub(super) fn admitted(&self, layer: impl Fn() -> &'static str) {
         if let Some((refused, seconds)) = self.ends() {
             tracing::info!(target: "tower_shed", layer = layer(), refused, seconds, "shedding stopped");
+        }
+    }
+
+    pub(super) fn connection(
+        &self,
+        layer: impl Fn() -> &'static str,
+        event: ConnectionEvent,
+        is_draining: bool,
+    ) {
+        let reason = match event {
+            ConnectionEvent::Accepted => {
+                if let Some((closed, seconds)) = self.ends() {
+                    tracing::info!(target: "tower_shed", layer = layer(), closed, seconds, "connections recovered");
+                }
+                return;
+            }
+            ConnectionEvent::Evicted if is_draining => return,
+            ConnectionEvent::Refused => "too_many_handshakes",
+            ConnectionEvent::Evicted => "too_many_open",
+            ConnectionEvent::AcceptFailed => "out_of_descriptors",
+        };
+        self.refusals.fetch_add((event != ConnectionEvent::AcceptFailed).into(), Relaxed);
+        if self.begins(event as usize) {
+            tracing::warn!(target: "tower_shed", layer = layer(), reason, "shedding connections");
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod counts;
 mod handle;
+mod listening;
 #[cfg(feature = "tracing")]
 mod log;
 #[cfg(feature = "metrics")]
@@ -11,6 +12,7 @@ mod observer;
 mod switches;
 
 pub use handle::Handle;
+pub(crate) use listening::{ConnectionEvent, Listening};
 #[cfg(feature = "metrics")]
 pub(crate) use metrics::{client_refused, client_retried};
 pub(crate) use named::Named;

@@ -1,4 +1,5 @@
 use super::counts::Tally;
+use super::listening::{ConnectionCounts, ConnectionEvent, Listening};
 use super::switches::{DRAINING, Flags, LAME_DUCK, OBSERVE, OFF, Switches};
 use crate::http::{Head, Routes};
 use crate::law::RouteId;
@@ -6,7 +7,7 @@ use crate::limit::adaptive::Adaptive;
 use crate::types::{Priority, Reason, Setting, SettingError, Snapshot};
 use crate::util::{Census, Stripes, lock};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use tokio::sync::{Notify, futures::OwnedNotified};
 
 /// A refusal, as [`on_refusal`](crate::GateLayer::on_refusal) sees it.
@@ -42,12 +43,19 @@ pub(crate) struct Observer {
     has_handle: AtomicBool,
     tally: Tally,
     cancelled: AtomicU64,
+    /// None until it has had a listener.
+    listeners: Mutex<Option<Vec<Weak<Listening>>>>,
+    connections: ConnectionCounts,
     name: Mutex<&'static str>,
     gate: Mutex<Arc<dyn Inspect>>,
     #[cfg(feature = "tracing")]
     log: super::log::Spell,
+    #[cfg(feature = "tracing")]
+    connection_log: super::log::Spell,
     #[cfg(feature = "metrics")]
     pub(super) publisher: OnceLock<Arc<super::metrics::Publisher>>,
+    #[cfg(feature = "metrics")]
+    pub(super) connection_counters: [OnceLock<Arc<super::metrics::KeptCounter>>; 4],
 }
 
 impl Observer {
@@ -61,12 +69,18 @@ impl Observer {
             has_handle: AtomicBool::new(false),
             tally: Tally::default(),
             cancelled: AtomicU64::new(0),
+            listeners: Mutex::default(),
+            connections: ConnectionCounts::default(),
             name: Mutex::new(name),
             gate: Mutex::new(gate),
             #[cfg(feature = "tracing")]
             log: Default::default(),
+            #[cfg(feature = "tracing")]
+            connection_log: Default::default(),
             #[cfg(feature = "metrics")]
             publisher: Default::default(),
+            #[cfg(feature = "metrics")]
+            connection_counters: Default::default(),
         }
     }
 
@@ -160,6 +174,14 @@ impl Observer {
         super::metrics::would_hold(self, route, tier);
     }
 
+    /// Those that still have a socket or a connection.
+    pub(super) fn listeners(&self) -> Option<Vec<Arc<Listening>>> {
+        lock(&self.listeners).as_mut().map(|listeners| {
+            listeners.retain(|it| it.strong_count() > 0);
+            listeners.iter().filter_map(Weak::upgrade).collect()
+        })
+    }
+
     pub(crate) fn cancelled(&self) {
         self.cancelled.fetch_add(1, Relaxed);
         #[cfg(feature = "metrics")]
@@ -187,6 +209,21 @@ impl Stripes<Observer> {
         self.log.refused(|| self.name(), index, reason, self.routes.name(route), enforced);
     }
 
+    /// Adds a listener, which is reported until it is dropped.
+    pub(crate) fn listen(&self) -> Arc<Listening> {
+        let listening = Arc::<Listening>::default();
+        lock(&self.listeners).get_or_insert_default().push(Arc::downgrade(&listening));
+        listening
+    }
+
+    pub(crate) fn connection(&self, event: ConnectionEvent) {
+        self.connections.add(event);
+        #[cfg(feature = "metrics")]
+        super::metrics::connection(self, event);
+        #[cfg(feature = "tracing")]
+        self.connection_log.connection(|| self.name(), event, self.flags().any(DRAINING));
+    }
+
     /// A snapshot without the counts, which take longer to gather.
     pub(super) fn readings(&self) -> Snapshot {
         let flags = self.flags();
@@ -197,6 +234,7 @@ impl Stripes<Observer> {
             lame_duck: flags.any(LAME_DUCK),
             draining: flags.any(DRAINING),
             cancelled: self.cancelled.load(Relaxed),
+            connections: self.listeners().map(|listeners| self.connections.snapshot(&listeners)),
             ..Snapshot::default()
         };
         self.gate().report(&mut snapshot);

@@ -12,7 +12,7 @@ pub use decision::Decision;
 pub use priority::Priority;
 pub use reason::Reason;
 pub use setting::{Setting, SettingError};
-pub use snapshot::{BottleneckSnapshot, Counts, RouteSnapshot, Snapshot};
+pub use snapshot::{BottleneckSnapshot, ConnectionSnapshot, Counts, RouteSnapshot, Snapshot};
 
 /// Holds a value for every possible route.
 pub(crate) type PerRoute<T> = crate::util::Sparse<T, 64>;

@@ -56,6 +56,8 @@ pub struct Snapshot {
     pub routes: BTreeMap<String, RouteSnapshot>,
     /// The named bottlenecks of the whole process.
     pub bottlenecks: BTreeMap<&'static str, BottleneckSnapshot>,
+    /// The connections of its [listeners](crate::GateLayer::listener), once it has had one.
+    pub connections: Option<ConnectionSnapshot>,
     /// Adaptive limits, until the routes' names are put to them.
     #[cfg_attr(feature = "serde", serde(skip))]
     pub(crate) route_limits: Vec<(RouteId, usize)>,
@@ -98,6 +100,33 @@ pub struct BottleneckSnapshot {
     pub served: u64,
     /// Waits that it has refused.
     pub refused: u64,
+}
+
+/// The connections in a [`Snapshot`]. Counts are since the layer was made.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct ConnectionSnapshot {
+    /// Those that the server has.
+    pub open: usize,
+    /// The number at which idle ones are closed. Of several listeners, the greatest.
+    pub limit: usize,
+    /// Those that wait for their handshake, or for room.
+    pub waiting: usize,
+    /// The longest current wait for a handshake.
+    #[cfg_attr(feature = "serde", serde(serialize_with = "seconds"))]
+    pub wait: Duration,
+    /// How long the server computes for a handshake.
+    #[cfg_attr(feature = "serde", serde(serialize_with = "seconds"))]
+    pub handshake: Duration,
+    /// Handed to the server.
+    pub accepted: u64,
+    /// Closed before their handshake, by the listener or by a client that gave up.
+    pub refused: u64,
+    /// Closed while idle, or asked to close, for room or for a drain.
+    pub evicted: u64,
+    /// Times that accepting failed, for lack of descriptors or memory.
+    pub accept_errors: u64,
 }
 
 /// What happened to requests.

@@ -10,7 +10,7 @@ mod turn;
 
 use super::slots::Steering;
 use super::{Acquire, Bill, Class, Limiter, Permit, Proof, Queue, RouteId, Rules, WaitChange};
-use crate::law::batch::{Batch, LEAST_BUDGET};
+use crate::law::batch::{Batch, LEAST_BUDGET, TRIVIAL};
 use crate::types::{Decision, Reason, Snapshot};
 use crate::util::{clock, lock};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -20,9 +20,6 @@ use tokio::runtime::{Handle, Id};
 
 /// A slot is a microsecond of a turn's budget.
 const SLOTS_A_SECOND: f64 = 1e6;
-/// Handlers that take less than this many seconds are never held: tokio's own turns of them are
-/// shorter than ours, and refusing one would save little.
-const TRIVIAL: f64 = 40e-6;
 /// What a body does after this many seconds is no part of its request's cost.
 const LONGEST_BODY: f64 = 5.0;
 

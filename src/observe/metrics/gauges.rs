@@ -15,7 +15,7 @@ const GREATEST: Merge = f64::max;
 /// A gauge's name, its description, and how to merge and read it.
 type Reading<T = Snapshot> = (&'static str, &'static str, Merge, fn(&T) -> Option<f64>);
 
-const GAUGES: [Reading; 10] = [
+const GAUGES: [Reading; 14] = [
     ("tower_shed_in_flight", "Admitted requests that have not ended", SUM, |s| Some(s.in_flight as f64)),
     ("tower_shed_queued", "Requests that wait in a queue", SUM, |s| Some(s.queued as f64)),
     ("tower_shed_queue_wait_seconds", "The longest current wait", GREATEST, |s| {
@@ -34,6 +34,18 @@ const GAUGES: [Reading; 10] = [
     ("tower_shed_cpu_ratio", "CPU use as a share of the allowance", GREATEST, |s| s.cpu),
     ("tower_shed_cpu_allowance", "CPUs that the process may use", GREATEST, |s| s.cpu_allowance),
     ("tower_shed_ramp_ratio", "The share that slow start admits", GREATEST, |s| s.ramp_share),
+    ("tower_shed_connections_open", "Connections that the server has", SUM, |s| {
+        Some(s.connections.as_ref()?.open as f64)
+    }),
+    ("tower_shed_connections_limit", "The number at which idle connections are closed", GREATEST, |s| {
+        Some(s.connections.as_ref()?.limit as f64)
+    }),
+    ("tower_shed_connections_waiting", "Connections that wait for their handshake or for room", SUM, |s| {
+        Some(s.connections.as_ref()?.waiting as f64)
+    }),
+    ("tower_shed_handshake_seconds", "How long the server computes for a handshake", GREATEST, |s| {
+        Some(s.connections.as_ref()?.handshake.as_secs_f64())
+    }),
 ];
 
 const BOTTLENECKS: [Reading<BottleneckSnapshot>; 3] = [

@@ -8,7 +8,7 @@ mod recorders;
 pub(super) use kept::KeptCounter;
 pub(super) use publisher::Publisher;
 
-use super::Observer;
+use super::{ConnectionEvent, Observer};
 use crate::law::RouteId;
 use crate::types::{Priority, Reason};
 use crate::util::Stripes;
@@ -26,7 +26,19 @@ const WOULD_REFUSE: &str = "tower_shed_would_refuse_total";
 const WOULD_HOLD: &str = "tower_shed_would_hold_total";
 const CANCELLED: &str = "tower_shed_cancelled_total";
 
-const COUNTERS: [(&str, &str); 10] = [
+/// By [`ConnectionEvent`].
+const CONNECTIONS: [&str; 4] = [
+    "tower_shed_connections_accepted_total",
+    "tower_shed_connections_refused_total",
+    "tower_shed_connections_evicted_total",
+    "tower_shed_accept_errors_total",
+];
+
+const COUNTERS: [(&str, &str); 14] = [
+    (CONNECTIONS[0], "Connections handed to the server"),
+    (CONNECTIONS[1], "Connections closed before their handshake"),
+    (CONNECTIONS[2], "Idle connections closed for room or for a drain"),
+    (CONNECTIONS[3], "Times that accepting failed for lack of descriptors or memory"),
     (ADMITTED, "Requests passed to the inner service"),
     (DEGRADED, "Requests answered in degraded mode"),
     (OVERLOADED, "Requests that were admitted, and then refused by a bottleneck"),
@@ -81,6 +93,13 @@ pub(super) fn refused(
     let [layer, route, tier] = labels(observer, route, tier);
     let name = if enforced { REFUSED } else { WOULD_REFUSE };
     count(name, &[layer, route, tier, ("reason", reason.as_str().into())]);
+}
+
+pub(super) fn connection(observer: &Stripes<Observer>, event: ConnectionEvent) {
+    let counter = || KeptCounter::new(CONNECTIONS[event as usize], vec![("layer", observer.name().into())]);
+    observer.connection_counters[event as usize]
+        .get_or_init(|| publisher(observer).keep(counter()))
+        .increment();
 }
 
 pub(super) fn degraded(observer: &Observer, route: RouteId, tier: Priority) {

@@ -1,0 +1,115 @@
+//! What a connection shares with the layers and with its listener.
+//!
+//! A server reads an HTTP/1 request and calls its service in one task. So a request belongs to the connection that
+//! its task has read last.
+
+use crate::util::{AtomicF64, clock};
+use atomic_waker::AtomicWaker;
+use std::cell::RefCell;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use tokio::sync::SetOnce;
+use tokio::task;
+
+/// Set once the process has read a connection, so that requests in others need not look.
+static IS_WANTED: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    static LAST_READ: RefCell<Option<(Option<task::Id>, Arc<Activity>)>> = const { RefCell::new(None) };
+}
+
+#[derive(Debug)]
+pub(crate) struct Activity {
+    pub(super) opened_at: f64,
+    /// When it last read or wrote.
+    pub(super) active_at: AtomicF64,
+    /// From when it may be closed. Infinite unless it is known to be idle.
+    pub(super) closable_at: AtomicF64,
+    /// How many of its requests the layers have seen begin, and end.
+    pub(super) begun: AtomicUsize,
+    pub(super) ended: AtomicUsize,
+    pub(super) is_upgraded: AtomicBool,
+    /// The listener wants it closed. Its own task decides, since only that knows whether it is still idle.
+    pub(crate) is_evicted: AtomicBool,
+    pub(crate) reader: AtomicWaker,
+    /// Its server would shut it down gracefully, and has been asked to.
+    pub(crate) can_be_asked: AtomicBool,
+    pub(crate) asked: SetOnce<()>,
+}
+
+/// Counts a request on its connection until it is dropped.
+#[derive(Debug)]
+pub(crate) struct InRequest(Arc<Activity>);
+
+impl Activity {
+    pub(super) fn new(now: f64) -> Self {
+        Self {
+            opened_at: now,
+            active_at: AtomicF64::new(now),
+            closable_at: AtomicF64::new(f64::INFINITY),
+            begun: AtomicUsize::new(0),
+            ended: AtomicUsize::new(0),
+            is_upgraded: AtomicBool::new(false),
+            is_evicted: AtomicBool::new(false),
+            reader: AtomicWaker::new(),
+            can_be_asked: AtomicBool::new(false),
+            asked: SetOnce::new(),
+        }
+    }
+
+    /// The current task is reading it.
+    #[inline]
+    pub(crate) fn enter(self: &Arc<Self>) {
+        let task = task::try_id();
+        let _ = LAST_READ.try_with(|last| match &mut *last.borrow_mut() {
+            Some((reader, activity)) if Arc::ptr_eq(activity, self) => *reader = task,
+            Some(last) => *last = (task, self.clone()),
+            last => {
+                IS_WANTED.store(true, Relaxed);
+                *last = Some((task, self.clone()));
+            }
+        });
+    }
+
+    pub(crate) fn has_had_request(&self) -> bool {
+        self.begun.load(Relaxed) > 0
+    }
+
+    /// It was evicted, and has turned out not to be idle. Its next read or write says when it is.
+    pub(crate) fn spare(&self) {
+        self.closable_at.update(|at| (at <= clock::now()).then_some(f64::INFINITY));
+        self.is_evicted.store(false, Relaxed);
+    }
+
+    pub(super) fn evict(&self) {
+        self.is_evicted.store(true, Relaxed);
+        self.reader.wake();
+    }
+}
+
+impl InRequest {
+    /// For an HTTP/1 request that has just been read. Gives nothing if it did not come through a listener.
+    #[inline]
+    pub(crate) fn begin() -> Option<Self> {
+        #[inline(never)]
+        fn find() -> Option<InRequest> {
+            let (reader, activity) = LAST_READ.try_with(|last| last.borrow().clone()).ok()??;
+            (reader == task::try_id()).then(|| {
+                activity.begun.fetch_add(1, Relaxed);
+                InRequest(activity)
+            })
+        }
+        IS_WANTED.load(Relaxed).then(find)?
+    }
+
+    /// The connection goes on in another protocol.
+    pub(crate) fn upgrade(&self) {
+        self.0.is_upgraded.store(true, Relaxed);
+    }
+}
+
+impl Drop for InRequest {
+    fn drop(&mut self) {
+        self.0.ended.fetch_add(1, Relaxed);
+    }
+}

@@ -1,0 +1,132 @@
+//! A listener's open connections, and the choice of those to close. Times are in seconds.
+
+use super::Activity;
+use super::wire::GRACE;
+use crate::util::lock;
+use atomic_waker::AtomicWaker;
+use slab::Slab;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+/// The connections are sorted at most this often, and for at most about a tenth of the time.
+const SORT_EVERY: f64 = 0.02;
+const SORT_EVERY_EACH: f64 = 1e-6;
+
+/// The open connections of all listeners, which share the process's descriptors.
+static IN_PROCESS: AtomicUsize = AtomicUsize::new(0);
+
+#[derive(Debug, Default)]
+pub(crate) struct Table {
+    open: Mutex<Slab<Arc<Activity>>>,
+    len: AtomicUsize,
+    evictions: Mutex<Evictions>,
+    /// Woken when a connection has closed.
+    pub(crate) acceptor: AtomicWaker,
+}
+
+#[derive(Debug, Default)]
+struct Evictions {
+    /// With the time of their last activity, the longest idle last.
+    candidates: Vec<(f64, Arc<Activity>)>,
+    sorted_at: Option<f64>,
+    /// Those that have been told to close, with the time of that.
+    leaving: Vec<(f64, Arc<Activity>)>,
+}
+
+/// A connection's place in its table.
+#[derive(Debug)]
+pub(crate) struct Entry {
+    table: Arc<Table>,
+    key: usize,
+    pub(crate) activity: Arc<Activity>,
+}
+
+impl Table {
+    pub(crate) fn len(&self) -> usize {
+        self.len.load(Relaxed)
+    }
+
+    pub(crate) fn in_process() -> usize {
+        IN_PROCESS.load(Relaxed)
+    }
+
+    pub(crate) fn insert(self: &Arc<Self>, now: f64) -> Entry {
+        let activity = Arc::new(Activity::new(now));
+        let key = lock(&self.open).insert(activity.clone());
+        self.len.fetch_add(1, Relaxed);
+        IN_PROCESS.fetch_add(1, Relaxed);
+        Entry { table: self.clone(), key, activity }
+    }
+
+    fn select(&self, wanted: impl Fn(&Activity) -> bool) -> Vec<Arc<Activity>> {
+        lock(&self.open).iter().filter(|(_, it)| wanted(it)).map(|(_, it)| it.clone()).collect()
+    }
+
+    /// Sees that so many are closing, the longest idle first.
+    pub(crate) fn evict(&self, count: usize, now: f64) {
+        let Evictions { candidates, sorted_at, leaving } = &mut *lock(&self.evictions);
+        // One whose server is not reading it would never go.
+        leaving.retain(|(at, activity)| activity.is_evicted.load(Relaxed) && now - at < GRACE);
+        let mut asked = 0;
+        while leaving.len() + asked < count {
+            let pause = SORT_EVERY.max(SORT_EVERY_EACH * self.len() as f64);
+            if candidates.is_empty() && sorted_at.is_none_or(|at| (now - at).abs() >= pause) {
+                let idle = self.select(|it| it.is_closable(now) || it.is_askable(now));
+                *candidates = idle.into_iter().map(|it| (it.active_at.get(), it)).collect();
+                candidates.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
+                *sorted_at = Some(now);
+            }
+            let Some((active_at, activity)) = candidates.pop() else { break };
+            if activity.active_at.get() == active_at && activity.is_closable(now) {
+                activity.evict();
+                leaving.push((now, activity));
+            } else if activity.active_at.get() == active_at && activity.is_askable(now) {
+                asked += usize::from(activity.asked.set(()).is_ok());
+            }
+        }
+    }
+
+    /// Closes those that were opened by this time, as far as is safe. Says whether any is left to wait for.
+    pub(crate) fn drain(&self, opened_by: f64, now: f64) -> bool {
+        let mut is_left = false;
+        for activity in self.select(|it| it.opened_at <= opened_by) {
+            is_left |= activity.closable_at.get().is_finite() || activity.is_upgraded.load(Relaxed);
+            let _ = activity.asked.set(());
+            if activity.is_closable(now) {
+                activity.evict();
+            }
+        }
+        is_left
+    }
+}
+
+impl Activity {
+    fn is_closable(&self, now: f64) -> bool {
+        self.closable_at.get() <= now && !self.is_evicted.load(Relaxed)
+    }
+
+    /// Whether it is quiet, and its server could find out whether it is idle.
+    fn is_askable(&self, now: f64) -> bool {
+        self.can_be_asked.load(Relaxed)
+            && !self.asked.initialized()
+            && !self.is_evicted.load(Relaxed)
+            && !self.is_upgraded.load(Relaxed)
+            && self.begun.load(Relaxed) == self.ended.load(Relaxed)
+            && self.active_at.get() + GRACE <= now
+    }
+}
+
+impl Drop for Entry {
+    fn drop(&mut self) {
+        let Self { table, key, activity } = self;
+        lock(&table.open).remove(*key);
+        activity.closable_at.set(f64::INFINITY);
+        activity.can_be_asked.store(false, Relaxed);
+        activity.is_evicted.store(false, Relaxed);
+        // Its task must not live on in a list of candidates.
+        drop(activity.reader.take());
+        table.len.fetch_sub(1, Relaxed);
+        IN_PROCESS.fetch_sub(1, Relaxed);
+        table.acceptor.wake();
+    }
+}

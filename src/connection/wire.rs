@@ -1,0 +1,115 @@
+//! Works out from one connection's reads and writes when it may be closed. Times are in seconds.
+
+use super::Activity;
+use super::frames::{HANDSHAKE, PREFACE, Records, Streams};
+use crate::law::PATIENCE;
+use std::sync::atomic::Ordering::Relaxed;
+
+/// A connection is idle after so long. Until then its client is likely to be sending.
+pub(super) const GRACE: f64 = 0.1;
+
+#[derive(Debug)]
+enum Protocol {
+    /// Its client has sent nothing. An HTTP/2 server may have.
+    Silent(Streams),
+    Handshake(Records),
+    Http2(Streams),
+    /// It is HTTP/1, or is encrypted. Input while no request is in progress must be a request that the layers see, and
+    /// the end of each must be followed by a write, or else something is going on that they do not know of.
+    Opaque {
+        expected: usize,
+        written: usize,
+    },
+}
+
+#[derive(Debug)]
+pub(crate) struct Wire {
+    protocol: Protocol,
+    /// Its last write was not taken whole.
+    is_blocked: bool,
+}
+
+impl Wire {
+    pub(crate) fn new(activity: &Activity) -> Self {
+        activity.closable_at.set(activity.opened_at + GRACE);
+        Self { protocol: Protocol::Silent(Streams::new()), is_blocked: false }
+    }
+
+    pub(crate) fn read(&mut self, activity: &Activity, bytes: &[u8], now: f64) {
+        let opaque = Protocol::Opaque { expected: 0, written: 0 };
+        if let Protocol::Silent(streams) = &mut self.protocol {
+            self.protocol = match bytes {
+                [HANDSHAKE, ..] => Protocol::Handshake(Records::new()),
+                _ if bytes.starts_with(PREFACE) => {
+                    Protocol::Http2(std::mem::replace(streams, Streams::new()))
+                }
+                _ => Protocol::Opaque { expected: 0, written: 0 },
+            };
+        }
+        let is_lost = match &mut self.protocol {
+            Protocol::Handshake(records) => {
+                records.read(bytes);
+                records.may_hold_request()
+            }
+            Protocol::Http2(streams) => {
+                streams.read(bytes);
+                streams.is_too_many()
+            }
+            _ => false,
+        };
+        if is_lost {
+            self.protocol = opaque;
+        }
+        if let Protocol::Opaque { expected, .. } = &mut self.protocol {
+            let begun = activity.begun.load(Relaxed);
+            *expected = begun.wrapping_add((begun == activity.ended.load(Relaxed)).into());
+        }
+        self.publish(activity, now);
+    }
+
+    /// Of these buffers, the socket has taken so many bytes.
+    pub(crate) fn wrote<'a>(
+        &mut self,
+        activity: &Activity,
+        buffers: impl Iterator<Item = &'a [u8]>,
+        mut taken: usize,
+        now: f64,
+    ) {
+        self.is_blocked = false;
+        for buffer in buffers {
+            let (sent, unsent) = buffer.split_at(taken.min(buffer.len()));
+            (taken, self.is_blocked) = (taken - sent.len(), self.is_blocked || !unsent.is_empty());
+            if let Protocol::Silent(streams) | Protocol::Http2(streams) = &mut self.protocol {
+                streams.wrote(sent);
+            }
+        }
+        if let Protocol::Opaque { written, .. } = &mut self.protocol {
+            *written = activity.ended.load(Relaxed);
+        }
+        self.publish(activity, now);
+    }
+
+    /// How long after its last activity it may be closed, if it has no request in progress.
+    fn grace(&self, activity: &Activity) -> Option<f64> {
+        let is_idle = match &self.protocol {
+            Protocol::Silent(_) => true,
+            Protocol::Handshake(records) if !records.has_finished() => return Some(PATIENCE),
+            Protocol::Handshake(_) => true,
+            Protocol::Http2(streams) => streams.is_idle(),
+            &Protocol::Opaque { expected, written } => {
+                let begun = activity.begun.load(Relaxed);
+                written == begun && begun >= expected && !activity.is_upgraded.load(Relaxed)
+            }
+        };
+        (is_idle && !self.is_blocked).then_some(GRACE)
+    }
+
+    fn publish(&self, activity: &Activity, now: f64) {
+        activity.active_at.set(now);
+        activity.closable_at.set(self.grace(activity).map_or(f64::INFINITY, |grace| now + grace));
+    }
+
+    pub(crate) fn is_closable(&self, activity: &Activity, now: f64) -> bool {
+        self.grace(activity).is_some_and(|grace| now >= activity.active_at.get() + grace)
+    }
+}

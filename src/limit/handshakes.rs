@@ -1,0 +1,72 @@
+//! Lets a few new connections do their handshakes in each turn of the event loop, and keeps the rest in the one queue.
+//!
+//! A slot is held for a turn. On an idle runtime that takes no time, so only a busy one holds connections back:
+//!
+//! `limit = workers * max(BATCH, SHARE * time that a slot is held) / cost`
+
+use super::{Caller, Class, Limiter, Permit, Queue, Rules};
+use crate::law::batch::TRIVIAL;
+use crate::types::{Priority, Reason};
+use crate::util::{AtomicF64, clock};
+use std::sync::Arc;
+use tokio::runtime::Handle;
+
+/// The seconds of handshakes that a worker does in a row.
+const BATCH: f64 = 0.002;
+/// Handshakes have this share of the time, however long other work makes the turns.
+const SHARE: f64 = 0.15;
+/// What a handshake is taken to cost at first, in seconds.
+const FIRST_COST: f64 = 0.0003;
+/// The cost is a mean over about this many. One counts for at most this many times the mean, since its thread may
+/// have been interrupted.
+const COSTS: f64 = 16.0;
+const OUTLIER: f64 = 4.0;
+
+#[derive(Debug)]
+pub(crate) struct Handshakes {
+    pub(crate) limiter: Limiter,
+    cost: AtomicF64,
+}
+
+impl Default for Handshakes {
+    fn default() -> Self {
+        Self {
+            limiter: Limiter::self_sizing((BATCH / FIRST_COST) as usize),
+            cost: AtomicF64::new(FIRST_COST),
+        }
+    }
+}
+
+impl Handshakes {
+    /// The seconds that a server computes before it first answers a connection, apart from any handler.
+    pub(crate) fn cost(&self) -> f64 {
+        self.cost.get()
+    }
+
+    pub(crate) fn learn(&self, seconds: f64) {
+        self.cost.update(|cost| Some(cost + (seconds.min(OUTLIER * cost.max(TRIVIAL)) - cost) / COSTS));
+    }
+
+    /// Whether they cost so little, as without TLS, that closing a connection would save nothing.
+    pub(crate) fn are_trivial(&self) -> bool {
+        self.cost() < TRIVIAL
+    }
+
+    /// Waits for a slot, in a queue of this length.
+    pub(crate) async fn enter(&self, caller: Caller, length: usize) -> Result<Permit, Reason> {
+        let limiter = self.limiter.clone().queue(Queue(Rules { length, ..Rules::SELF_SIZING }));
+        limiter.acquire_as(Class { caller, ..Priority::Important.into() }).await
+    }
+
+    /// A connection is handed to its server. Its slot comes back after the sockets have next been read.
+    pub(crate) fn begin(self: Arc<Self>, permit: Permit) {
+        let began = clock::now();
+        tokio::spawn(async move {
+            tokio::task::yield_now().await;
+            let budget = BATCH.max(SHARE * (clock::now() - began));
+            let workers = Handle::current().metrics().num_workers() as f64;
+            self.limiter.set_limit((workers * budget / self.cost().max(TRIVIAL)).max(workers) as usize);
+            drop(permit);
+        });
+    }
+}
