@@ -65,6 +65,7 @@
 //! | [`Bottleneck`] | queues and refuses at a pool or a lock itself, as [`CpuBottleneck`] does at `spawn_blocking` |
 //! | [`TimedBottleneck`] | tells the adaptive limit a pool's wait |
 //! | [`ClientLayer`] | passes a request's tier and deadline on, and stops sending what would be refused |
+//! | [`Listener`] | keeps serving established connections while new ones flood in |
 //!
 //! # What every layer promises
 //!
@@ -145,6 +146,8 @@ mod manual {
     mod bottlenecks {}
     #[doc = include_str!("../docs/services.md")]
     mod services {}
+    #[doc = include_str!("../docs/connections.md")]
+    mod connections {}
     #[doc = include_str!("../docs/headers.md")]
     mod headers {}
     #[doc = include_str!("../docs/operations.md")]

@@ -25,6 +25,8 @@ pub(crate) struct Activity {
     pub(super) active_at: AtomicF64,
     /// From when it may be closed. Infinite unless it is known to be idle.
     pub(super) closable_at: AtomicF64,
+    /// Its client has yet to send a request.
+    pub(super) is_unused: AtomicBool,
     /// How many of its requests the layers have seen begin, and end.
     pub(super) begun: AtomicUsize,
     pub(super) ended: AtomicUsize,
@@ -47,6 +49,7 @@ impl Activity {
             opened_at: now,
             active_at: AtomicF64::new(now),
             closable_at: AtomicF64::new(f64::INFINITY),
+            is_unused: AtomicBool::new(true),
             begun: AtomicUsize::new(0),
             ended: AtomicUsize::new(0),
             is_upgraded: AtomicBool::new(false),

@@ -131,6 +131,10 @@ impl Streams {
         self.open.is_empty() && self.reading.is_between() && self.writing.is_between()
     }
 
+    pub(super) fn is_unused(&self) -> bool {
+        self.newest == 0
+    }
+
     pub(super) fn is_too_many(&self) -> bool {
         self.open.len() > MOST_STREAMS
     }

@@ -1,8 +1,12 @@
 //! A listener's open connections, and the choice of those to close. Times are in seconds.
+//!
+//! Clients send a request again if a kept connection closes under it, but not if a new one does. So an unused
+//! connection has longer, by `min(HESITATIONS * longest recent pause before a first request, PATIENCE)`.
 
 use super::Activity;
 use super::wire::GRACE;
-use crate::util::lock;
+use crate::law::PATIENCE;
+use crate::util::{AtomicF64, lock};
 use atomic_waker::AtomicWaker;
 use slab::Slab;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -12,6 +16,10 @@ use std::sync::{Arc, Mutex};
 const SORT_EVERY: f64 = 0.02;
 const SORT_EVERY_EACH: f64 = 1e-6;
 
+const HESITATIONS: f64 = 4.0;
+/// The longest pause fades over about this many pauses.
+const PAUSES: f64 = 256.0;
+
 /// The open connections of all listeners, which share the process's descriptors.
 static IN_PROCESS: AtomicUsize = AtomicUsize::new(0);
 
@@ -19,6 +27,7 @@ static IN_PROCESS: AtomicUsize = AtomicUsize::new(0);
 pub(crate) struct Table {
     open: Mutex<Slab<Arc<Activity>>>,
     len: AtomicUsize,
+    hesitation: AtomicF64,
     evictions: Mutex<Evictions>,
     /// Woken when a connection has closed.
     pub(crate) acceptor: AtomicWaker,
@@ -62,6 +71,12 @@ impl Table {
         lock(&self.open).iter().filter(|(_, it)| wanted(it)).map(|(_, it)| it.clone()).collect()
     }
 
+    fn is_closable(&self, activity: &Activity, now: f64) -> bool {
+        let hesitation = if activity.is_unused.load(Relaxed) { self.hesitation.get() } else { 0.0 };
+        activity.closable_at.get() + (HESITATIONS * hesitation).min(PATIENCE) <= now
+            && !activity.is_evicted.load(Relaxed)
+    }
+
     /// Sees that so many are closing, the longest idle first.
     pub(crate) fn evict(&self, count: usize, now: f64) {
         let Evictions { candidates, sorted_at, leaving } = &mut *lock(&self.evictions);
@@ -71,13 +86,13 @@ impl Table {
         while leaving.len() + asked < count {
             let pause = SORT_EVERY.max(SORT_EVERY_EACH * self.len() as f64);
             if candidates.is_empty() && sorted_at.is_none_or(|at| (now - at).abs() >= pause) {
-                let idle = self.select(|it| it.is_closable(now) || it.is_askable(now));
+                let idle = self.select(|it| self.is_closable(it, now) || it.is_askable(now));
                 *candidates = idle.into_iter().map(|it| (it.active_at.get(), it)).collect();
                 candidates.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
                 *sorted_at = Some(now);
             }
             let Some((active_at, activity)) = candidates.pop() else { break };
-            if activity.active_at.get() == active_at && activity.is_closable(now) {
+            if activity.active_at.get() == active_at && self.is_closable(&activity, now) {
                 activity.evict();
                 leaving.push((now, activity));
             } else if activity.active_at.get() == active_at && activity.is_askable(now) {
@@ -92,7 +107,7 @@ impl Table {
         for activity in self.select(|it| it.opened_at <= opened_by) {
             is_left |= activity.closable_at.get().is_finite() || activity.is_upgraded.load(Relaxed);
             let _ = activity.asked.set(());
-            if activity.is_closable(now) {
+            if self.is_closable(&activity, now) {
                 activity.evict();
             }
         }
@@ -100,11 +115,18 @@ impl Table {
     }
 }
 
-impl Activity {
-    fn is_closable(&self, now: f64) -> bool {
-        self.closable_at.get() <= now && !self.is_evicted.load(Relaxed)
+impl Entry {
+    /// Its client has sent something.
+    #[inline]
+    pub(super) fn note_input(&self, now: f64) {
+        if self.activity.is_unused.load(Relaxed) {
+            let pause = now - self.activity.active_at.get();
+            self.table.hesitation.update(|longest| Some(pause.max(longest - longest / PAUSES)));
+        }
     }
+}
 
+impl Activity {
     /// Whether it is quiet, and its server could find out whether it is idle.
     fn is_askable(&self, now: f64) -> bool {
         self.can_be_asked.load(Relaxed)

@@ -1,7 +1,7 @@
 //! Works out from one connection's reads and writes when it may be closed. Times are in seconds.
 
-use super::Activity;
 use super::frames::{HANDSHAKE, PREFACE, Records, Streams};
+use super::{Activity, Entry};
 use crate::law::PATIENCE;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -35,7 +35,9 @@ impl Wire {
         Self { protocol: Protocol::Silent(Streams::new()), is_blocked: false }
     }
 
-    pub(crate) fn read(&mut self, activity: &Activity, bytes: &[u8], now: f64) {
+    pub(crate) fn read(&mut self, entry: &Entry, bytes: &[u8], now: f64) {
+        entry.note_input(now);
+        let activity = &*entry.activity;
         let opaque = Protocol::Opaque { expected: 0, written: 0 };
         if let Protocol::Silent(streams) = &mut self.protocol {
             self.protocol = match bytes {
@@ -64,6 +66,11 @@ impl Wire {
             let begun = activity.begun.load(Relaxed);
             *expected = begun.wrapping_add((begun == activity.ended.load(Relaxed)).into());
         }
+        let is_unused = match &self.protocol {
+            Protocol::Http2(streams) => streams.is_unused(),
+            protocol => !matches!(protocol, Protocol::Opaque { .. }),
+        };
+        activity.is_unused.store(is_unused, Relaxed);
         self.publish(activity, now);
     }
 

@@ -11,7 +11,7 @@ const RESERVE: usize = 8;
 const LEAST_RESERVE: usize = 32;
 const MOST_WAITING: usize = 100_000;
 /// The descriptor limit is read this often. A shortage below it is believed for as long.
-const BELIEVED: f64 = 10.0;
+const BELIEVED: f64 = 2.0;
 /// If it stays at the cap for this long, the connections are in use, and newcomers may have the reserve.
 const IN_USE: f64 = 0.25;
 
@@ -81,6 +81,7 @@ impl Room {
             return true;
         }
         table.evict(excess, now);
-        now - *self.stuck_since.get_or_insert(now) >= IN_USE && over_most == 0
+        let cannot_help = excess > table.len() || now - *self.stuck_since.get_or_insert(now) >= IN_USE;
+        cannot_help && over_most == 0
     }
 }

@@ -120,7 +120,7 @@ impl AsyncRead for Connection {
         let read = Pin::new(&mut this.stream).poll_read(cx, buffer);
         if let bytes @ [_, ..] = &buffer.filled()[before..] {
             let now = clock::now();
-            this.wire.read(activity, bytes, now);
+            this.wire.read(&this.entry, bytes, now);
             this.handshake.iter_mut().for_each(|handshake| handshake.read_at = Some(now));
         } else if read.is_pending() {
             activity.reader.register(cx.waker());
