@@ -54,7 +54,7 @@ pub(super) struct Call {
     cohort: Cohort,
     /// The request's deadline, or the end of the call's own timeout if that is sooner.
     due: Option<Instant>,
-    /// When it was made, or last counted as queued.
+    /// When it was made.
     since: f64,
 }
 
@@ -69,10 +69,9 @@ impl Call {
     }
 
     /// Tells the current request's layers that its destination's overload has taken the time until now.
-    pub(super) fn note_queued(&mut self) {
+    pub(super) fn note_queued(&self) {
         let now = clock::now();
-        let seconds = now - std::mem::replace(&mut self.since, now);
-        current::note(|notes| *notes.downstream.get_or_insert(0.0) += seconds);
+        current::note(|notes| notes.add_downstream(self.since, now));
     }
 
     /// Gets an attempt ready, unless it is not to be sent.
@@ -111,7 +110,7 @@ where
             head.extensions.get::<Deadline>().copied().or(task.deadline).filter(|deadline| deadline.enforced);
         let own = (deadline.is_some() || self.retries > 0)
             .then(|| Some(Instant::now() + deadline_headers::own_timeout(&head)?.min(YEAR)));
-        let mut call = Call {
+        let call = Call {
             since: clock::now(),
             shared: self.shared.clone(),
             target,

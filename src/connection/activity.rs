@@ -5,6 +5,7 @@
 
 use crate::util::{AtomicF64, clock};
 use atomic_waker::AtomicWaker;
+use http::StatusCode;
 use std::cell::RefCell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
@@ -30,10 +31,15 @@ pub(crate) struct Activity {
     /// How many of its requests the layers have seen begin, and end.
     pub(super) begun: AtomicUsize,
     pub(super) ended: AtomicUsize,
+    /// Its latest request is a CONNECT, or has a body whose end cannot be seen.
+    is_connect: AtomicBool,
+    pub(super) may_be_uploading: AtomicBool,
     pub(super) is_upgraded: AtomicBool,
     /// The listener wants it closed. Its own task decides, since only that knows whether it is still idle.
     pub(crate) is_evicted: AtomicBool,
     pub(crate) reader: AtomicWaker,
+    /// Its client or its server has been asked to close it, and it is still open.
+    pub(crate) is_going: AtomicBool,
     /// Its server would shut it down gracefully, and has been asked to.
     pub(crate) can_be_asked: AtomicBool,
     pub(crate) asked: SetOnce<()>,
@@ -52,9 +58,12 @@ impl Activity {
             is_unused: AtomicBool::new(true),
             begun: AtomicUsize::new(0),
             ended: AtomicUsize::new(0),
+            is_connect: AtomicBool::new(false),
+            may_be_uploading: AtomicBool::new(false),
             is_upgraded: AtomicBool::new(false),
             is_evicted: AtomicBool::new(false),
             reader: AtomicWaker::new(),
+            is_going: AtomicBool::new(false),
             can_be_asked: AtomicBool::new(false),
             asked: SetOnce::new(),
         }
@@ -91,23 +100,39 @@ impl Activity {
 }
 
 impl InRequest {
+    fn new(activity: Arc<Activity>) -> Self {
+        activity.begun.fetch_add(1, Relaxed);
+        Self(activity)
+    }
+
     /// For an HTTP/1 request that has just been read. Gives nothing if it did not come through a listener.
     #[inline]
     pub(crate) fn begin() -> Option<Self> {
         #[inline(never)]
         fn find() -> Option<InRequest> {
             let (reader, activity) = LAST_READ.try_with(|last| last.borrow().clone()).ok()??;
-            (reader == task::try_id()).then(|| {
-                activity.begun.fetch_add(1, Relaxed);
-                InRequest(activity)
-            })
+            (reader == task::try_id()).then(|| InRequest::new(activity))
         }
         IS_WANTED.load(Relaxed).then(find)?
     }
 
-    /// The connection goes on in another protocol.
-    pub(crate) fn upgrade(&self) {
-        self.0.is_upgraded.store(true, Relaxed);
+    pub(crate) fn note_request(&self, is_connect: bool, may_be_uploading: bool) {
+        self.0.is_connect.store(is_connect, Relaxed);
+        self.0.may_be_uploading.store(may_be_uploading, Relaxed);
+    }
+
+    #[inline(never)]
+    pub(crate) fn note_response(&self, status: StatusCode) {
+        if status == StatusCode::SWITCHING_PROTOCOLS || status.is_success() && self.0.is_connect.load(Relaxed)
+        {
+            self.0.is_upgraded.store(true, Relaxed);
+        }
+    }
+}
+
+impl Clone for InRequest {
+    fn clone(&self) -> Self {
+        Self::new(self.0.clone())
     }
 }
 

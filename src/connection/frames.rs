@@ -8,12 +8,13 @@ pub(super) const PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
 const MOST_STREAMS: usize = 1 << 16;
 
 /// The types of TLS record.
-pub(super) const HANDSHAKE: u8 = 22;
+pub(crate) const HANDSHAKE: u8 = 22;
 const ENCRYPTED: u8 = 23;
 /// The types of HTTP/2 frame, and the flag that ends a stream.
 const DATA: u8 = 0;
 const HEADERS: u8 = 1;
 const RST_STREAM: u8 = 3;
+const GOAWAY: u8 = 7;
 const END_STREAM: u8 = 1;
 
 /// Splits bytes into headers of `N` bytes, each followed by a payload.
@@ -133,6 +134,12 @@ impl Streams {
 
     pub(super) fn is_unused(&self) -> bool {
         self.newest == 0
+    }
+
+    /// Says that no stream after the newest has been taken, with no error. An unused connection has nothing to lose.
+    pub(super) fn goaway(&self) -> Option<[u8; 17]> {
+        let [a, b, c, d] = self.newest.to_be_bytes();
+        (!self.is_unused()).then_some([0, 0, 8, GOAWAY, 0, 0, 0, 0, 0, a, b, c, d, 0, 0, 0, 0])
     }
 
     pub(super) fn is_too_many(&self) -> bool {

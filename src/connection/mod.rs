@@ -9,5 +9,7 @@ mod table;
 mod wire;
 
 pub(crate) use activity::{Activity, InRequest};
+#[cfg(any(target_os = "linux", target_os = "android"))]
+pub(crate) use frames::HANDSHAKE;
 pub(crate) use table::{Entry, Table};
 pub(crate) use wire::Wire;

@@ -16,6 +16,8 @@ use std::sync::{Arc, Mutex};
 const SORT_EVERY: f64 = 0.02;
 const SORT_EVERY_EACH: f64 = 1e-6;
 
+/// One that has been asked to close is expected to within this time.
+const FAREWELL: f64 = 0.5;
 const HESITATIONS: f64 = 4.0;
 /// The longest pause fades over about this many pauses.
 const PAUSES: f64 = 256.0;
@@ -80,10 +82,12 @@ impl Table {
     /// Sees that so many are closing, the longest idle first.
     pub(crate) fn evict(&self, count: usize, now: f64) {
         let Evictions { candidates, sorted_at, leaving } = &mut *lock(&self.evictions);
-        // One whose server is not reading it would never go.
-        leaving.retain(|(at, activity)| activity.is_evicted.load(Relaxed) && now - at < GRACE);
-        let mut asked = 0;
-        while leaving.len() + asked < count {
+        // One whose server is not reading it, or that has a stream, may never go.
+        leaving.retain(|(at, it)| {
+            it.is_evicted.load(Relaxed) && now - at < GRACE
+                || it.is_going.load(Relaxed) && now - at < FAREWELL
+        });
+        while leaving.len() < count {
             let pause = SORT_EVERY.max(SORT_EVERY_EACH * self.len() as f64);
             if candidates.is_empty() && sorted_at.is_none_or(|at| (now - at).abs() >= pause) {
                 let idle = self.select(|it| self.is_closable(it, now) || it.is_askable(now));
@@ -96,7 +100,9 @@ impl Table {
                 activity.evict();
                 leaving.push((now, activity));
             } else if activity.active_at.get() == active_at && activity.is_askable(now) {
-                asked += usize::from(activity.asked.set(()).is_ok());
+                let _ = activity.asked.set(());
+                activity.is_going.store(true, Relaxed);
+                leaving.push((now, activity));
             }
         }
     }
@@ -131,6 +137,7 @@ impl Activity {
     fn is_askable(&self, now: f64) -> bool {
         self.can_be_asked.load(Relaxed)
             && !self.asked.initialized()
+            && !self.is_unused.load(Relaxed)
             && !self.is_evicted.load(Relaxed)
             && !self.is_upgraded.load(Relaxed)
             && self.begun.load(Relaxed) == self.ended.load(Relaxed)
@@ -145,6 +152,7 @@ impl Drop for Entry {
         activity.closable_at.set(f64::INFINITY);
         activity.can_be_asked.store(false, Relaxed);
         activity.is_evicted.store(false, Relaxed);
+        activity.is_going.store(false, Relaxed);
         // Its task must not live on in a list of candidates.
         drop(activity.reader.take());
         table.len.fetch_sub(1, Relaxed);

@@ -14,6 +14,8 @@ enum Protocol {
     Silent(Streams),
     Handshake(Records),
     Http2(Streams),
+    /// It has been sent GOAWAY. Its client closes it, once it has read all that came before.
+    Leaving,
     /// It is HTTP/1, or is encrypted. Input while no request is in progress must be a request that the layers see, and
     /// the end of each must be followed by a write, or else something is going on that they do not know of.
     Opaque {
@@ -68,7 +70,7 @@ impl Wire {
         }
         let is_unused = match &self.protocol {
             Protocol::Http2(streams) => streams.is_unused(),
-            protocol => !matches!(protocol, Protocol::Opaque { .. }),
+            protocol => matches!(protocol, Protocol::Silent(_) | Protocol::Handshake(_)),
         };
         activity.is_unused.store(is_unused, Relaxed);
         self.publish(activity, now);
@@ -102,10 +104,18 @@ impl Wire {
             Protocol::Silent(_) => true,
             Protocol::Handshake(records) if !records.has_finished() => return Some(PATIENCE),
             Protocol::Handshake(_) => true,
+            // Its client is told which streams were not taken, so a drain need not wait for a pause.
+            Protocol::Http2(streams)
+                if streams.is_idle() && !self.is_blocked && activity.asked.initialized() =>
+            {
+                return Some(0.0);
+            }
             Protocol::Http2(streams) => streams.is_idle(),
+            Protocol::Leaving => return Some(PATIENCE),
             &Protocol::Opaque { expected, written } => {
                 let begun = activity.begun.load(Relaxed);
-                written == begun && begun >= expected && !activity.is_upgraded.load(Relaxed)
+                let goes_on = activity.is_upgraded.load(Relaxed) || activity.may_be_uploading.load(Relaxed);
+                written == begun && begun >= expected && !goes_on
             }
         };
         (is_idle && !self.is_blocked).then_some(GRACE)
@@ -114,6 +124,24 @@ impl Wire {
     fn publish(&self, activity: &Activity, now: f64) {
         activity.active_at.set(now);
         activity.closable_at.set(self.grace(activity).map_or(f64::INFINITY, |grace| now + grace));
+    }
+
+    /// The frame with which its client is to be sent away, if it speaks HTTP/2.
+    pub(crate) fn goaway(&self) -> Option<[u8; 17]> {
+        if let Protocol::Http2(streams) = &self.protocol { streams.goaway() } else { None }
+    }
+
+    /// That frame has been sent, or could not be yet.
+    pub(crate) fn note_goaway(&mut self, activity: &Activity, is_sent: bool, now: f64) {
+        if is_sent {
+            self.protocol = Protocol::Leaving;
+        }
+        self.publish(activity, now);
+    }
+
+    /// Whether its input must be kept from the server, since its client will send that again elsewhere.
+    pub(crate) fn is_leaving(&self) -> bool {
+        matches!(self.protocol, Protocol::Leaving)
     }
 
     pub(crate) fn is_closable(&self, activity: &Activity, now: f64) -> bool {

@@ -15,7 +15,7 @@ use tokio::runtime::Handle;
 const BATCH: f64 = 0.002;
 /// Handshakes have this share of the time, however long other work makes the turns.
 const SHARE: f64 = 0.15;
-/// What a handshake is taken to cost at first, in seconds.
+/// What a handshake is taken to cost until one is measured, in seconds.
 const FIRST_COST: f64 = 0.0003;
 /// The cost is a mean over about this many. One counts for at most this many times the mean, since its thread may
 /// have been interrupted.
@@ -44,7 +44,8 @@ impl Handshakes {
     }
 
     pub(crate) fn learn(&self, seconds: f64) {
-        self.cost.update(|cost| Some(cost + (seconds.min(OUTLIER * cost.max(TRIVIAL)) - cost) / COSTS));
+        let weight = if self.cost() == FIRST_COST { 1.0 } else { COSTS.recip() };
+        self.cost.update(|cost| Some(cost + (seconds.min(OUTLIER * cost.max(TRIVIAL)) - cost) * weight));
     }
 
     /// Whether they cost so little, as without TLS, that closing a connection would save nothing.

@@ -59,8 +59,7 @@ impl<G: Gate> GateLayer<G> {
         let _ = (options.listen(i32::MAX), options.set_tcp_nodelay(true));
         let observer = self.observer().clone();
         let shared = Arc::new(Shared { listening: observer.listen(), observer });
-        let mut room = Room::default();
-        room.advance(&shared.listening, clock::now());
+        let room = Room::new(&shared, clock::now());
         Listener { socket, waiting: Waiting::new(shared.clone()), shared, room, next: None, pause: None }
     }
 }

@@ -2,9 +2,12 @@
 //!
 //! `cap = descriptors - reserve`, where `reserve = clamp(descriptors / RESERVE, LEAST_RESERVE, descriptors / 2)`
 
+use super::Shared;
 use crate::connection::Table;
 use crate::observe::Listening;
+use crate::util::lock;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, Weak};
 
 /// Half of the reserve is for connections that wait, and half for the rest of the program.
 const RESERVE: usize = 8;
@@ -14,6 +17,8 @@ const MOST_WAITING: usize = 100_000;
 const BELIEVED: f64 = 2.0;
 /// If it stays at the cap for this long, the connections are in use, and newcomers may have the reserve.
 const IN_USE: f64 = 0.25;
+
+static LISTENERS: Mutex<Vec<Weak<Shared>>> = Mutex::new(Vec::new());
 
 #[derive(Debug, Default)]
 pub(super) struct Room {
@@ -37,6 +42,15 @@ fn descriptor_limit() -> usize {
 }
 
 impl Room {
+    pub(super) fn new(shared: &Arc<Shared>, now: f64) -> Self {
+        let listeners = &mut *lock(&LISTENERS);
+        listeners.retain(|it| it.strong_count() > 0);
+        listeners.push(Arc::downgrade(shared));
+        let mut room = Self::default();
+        room.advance(&shared.listening, now);
+        room
+    }
+
     pub(super) fn advance(&mut self, listening: &Listening, now: f64) {
         if self.read_at.is_none_or(|at| (now - at).abs() >= BELIEVED) {
             self.set_descriptors(listening, descriptor_limit(), now);
@@ -47,7 +61,7 @@ impl Room {
     pub(super) fn note_shortage(&mut self, listening: &Listening, now: f64) {
         let held = Table::in_process() + listening.waiting.load(Relaxed);
         self.set_descriptors(listening, held, now);
-        listening.table.evict(Table::in_process().saturating_sub(self.cap()), now);
+        evict_in_process(Table::in_process().saturating_sub(self.cap()), now);
     }
 
     fn set_descriptors(&mut self, listening: &Listening, descriptors: usize, now: f64) {
@@ -75,13 +89,27 @@ impl Room {
     /// Whether one more may be opened now. Closes idle ones to make it so.
     pub(super) fn admits(&mut self, table: &Table, now: f64) -> bool {
         let over_most = self.most.map_or(0, |most| (table.len() + 1).saturating_sub(most));
-        let excess = over_most.max((Table::in_process() + 1).saturating_sub(self.cap()));
-        if excess == 0 {
-            self.stuck_since = None;
-            return true;
+        let over_cap = (Table::in_process() + 1).saturating_sub(self.cap());
+        match (over_most, over_cap) {
+            (0, 0) => {
+                self.stuck_since = None;
+                true
+            }
+            (0, _) => {
+                evict_in_process(over_cap, now);
+                self.cap() == 0 || now - *self.stuck_since.get_or_insert(now) >= IN_USE
+            }
+            _ => {
+                table.evict(over_most, now);
+                false
+            }
         }
-        table.evict(excess, now);
-        let cannot_help = excess > table.len() || now - *self.stuck_since.get_or_insert(now) >= IN_USE;
-        cannot_help && over_most == 0
     }
+}
+
+/// Listeners share the process's descriptors, so room is made in the one that has most.
+fn evict_in_process(count: usize, now: f64) {
+    let all: Vec<_> = lock(&LISTENERS).iter().filter_map(Weak::upgrade).collect();
+    let tables = all.iter().filter(|it| it.observer.flags().is_enforcing()).map(|it| &it.listening.table);
+    tables.max_by_key(|table| table.len()).inspect(|table| table.evict(count, now));
 }

@@ -54,14 +54,9 @@ impl Connection {
     /// The listener cannot see whether HTTP/2 under TLS is idle, and never closes it. In your own accept loop, call
     /// hyper's `graceful_shutdown` on this, as `examples/tls.rs` does.
     pub fn closing(&self) -> impl Future<Output = ()> + Send + use<> {
-        let (activity, shared) = (self.entry.activity.clone(), self.shared.clone());
+        let activity = self.entry.activity.clone();
         activity.can_be_asked.store(true, Relaxed);
-        async move {
-            activity.asked.wait().await;
-            if !activity.is_evicted.load(Relaxed) {
-                shared.count(ConnectionEvent::Evicted);
-            }
-        }
+        async move { _ = activity.asked.wait().await }
     }
 
     /// Obeys the listener if it is still idle. tokio may not have heard of a request yet, so the kernel is asked.
@@ -71,10 +66,15 @@ impl Connection {
             let peeked = SockRef::from(&self.stream).peek(&mut [MaybeUninit::uninit()]);
             peeked.is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
         };
-        self.is_closed = self.wire.is_closable(&self.entry.activity, clock::now()) && is_empty();
-        match self.is_closed {
-            true => self.shared.count(ConnectionEvent::Evicted),
-            false => self.entry.activity.spare(),
+        let (activity, now) = (&self.entry.activity, clock::now());
+        match self.wire.goaway() {
+            _ if !self.wire.is_closable(activity, now) || !is_empty() => activity.spare(),
+            Some(frame) => {
+                self.wire.note_goaway(activity, self.stream.try_write(&frame).is_ok(), now);
+                activity.is_evicted.store(false, Relaxed);
+                activity.is_going.store(self.wire.is_leaving(), Relaxed);
+            }
+            None => self.is_closed = true,
         }
     }
 
@@ -93,6 +93,18 @@ impl Connection {
         let taken = if let Poll::Ready(Ok(taken)) = written { taken } else { 0 };
         self.wire.wrote(&self.entry.activity, buffers, taken, clock::now());
         written
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        let activity = &self.entry.activity;
+        if self.is_closed
+            || self.wire.is_leaving()
+            || activity.asked.initialized() && activity.can_be_asked.load(Relaxed)
+        {
+            self.shared.count(ConnectionEvent::Evicted);
+        }
     }
 }
 
@@ -127,6 +139,11 @@ impl AsyncRead for Connection {
         }
         if activity.is_evicted.load(Relaxed) {
             this.obey_eviction();
+        }
+        if this.wire.is_leaving() && buffer.filled().len() > before {
+            buffer.set_filled(before);
+            cx.waker().wake_by_ref();
+            return Poll::Pending;
         }
         if this.is_closed { Poll::Ready(Ok(())) } else { read }
     }

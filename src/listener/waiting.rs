@@ -138,10 +138,16 @@ async fn unless<T>(work: impl Future<Output = T>, stop: impl Future) -> Option<T
     .await
 }
 
-/// Resolves when the peer has closed its side. Readability cannot tell that, since its hello lies unread.
+/// Resolves when the peer has left. Readability cannot tell that, since its hello lies unread.
 #[cfg(any(target_os = "linux", target_os = "android"))]
 async fn hang_up(stream: &TcpStream) {
     let _ = stream.ready(tokio::io::Interest::PRIORITY).await;
+    // Without TLS, a client may close its side after a request, and still await the answer.
+    let mut first = [0];
+    if stream.peek(&mut first).await.is_ok_and(|length| length > 0) && first != [crate::connection::HANDSHAKE]
+    {
+        std::future::pending().await
+    }
 }
 
 #[cfg(not(any(target_os = "linux", target_os = "android")))]

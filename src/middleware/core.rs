@@ -92,11 +92,7 @@ impl<G: Gate> Core<G> {
     ) -> Decision {
         state.is_http1 = Head::of(request).is_http1();
         state.connection = state.is_http1.then(InRequest::begin).flatten();
-        if let Some(connection) = &state.connection
-            && request.method() == Method::CONNECT
-        {
-            connection.upgrade();
-        }
+        state.connection.iter().for_each(|connection| follow_on_connection(connection, request));
         state.tier = self.label(request);
         if state.tier == Priority::Exempt {
             let fails =
@@ -229,6 +225,16 @@ impl<G: Gate> Core<G> {
         state.current.set_deadline(|| request.extensions().get().copied());
         state.body_deadline = BodyDeadline::of_request(request.extensions()).map(Box::new);
     }
+}
+
+/// Tells a connection of what may go on after the response: a tunnel, or an upload that a task of the handler's reads.
+#[inline(never)]
+fn follow_on_connection<B: 'static>(connection: &InRequest, request: &mut Request<B>) {
+    let is_unfollowed = upload::is_open(request) && {
+        let uploading = connection.clone();
+        !upload::report_end(request, Box::new(move || drop(uploading)))
+    };
+    connection.note_request(request.method() == Method::CONNECT, is_unfollowed);
 }
 
 /// Runs a piece of the inner service's work. A closure would copy the request once more.

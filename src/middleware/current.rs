@@ -47,7 +47,22 @@ pub(crate) struct Notes {
     pub(crate) forbids_retry: bool,
     pub(crate) begun: Begun,
     /// The seconds that its calls have taken which another service queued or refused, if there were any.
-    pub(crate) downstream: Option<f64>,
+    downstream: Option<Downstream>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Downstream {
+    seconds: f64,
+    until: f64,
+}
+
+impl Notes {
+    /// Such a call has ended. Time that calls have in common counts once.
+    pub(crate) fn add_downstream(&mut self, since: f64, now: f64) {
+        let Downstream { seconds, until } =
+            self.downstream.unwrap_or(Downstream { seconds: 0.0, until: since });
+        self.downstream = Some(Downstream { seconds: seconds + now - since.max(until), until: now });
+    }
 }
 
 /// A layer's record of one request, if anyone wants it.
@@ -136,7 +151,7 @@ impl Current {
 
     #[inline]
     pub(super) fn downstream(&self) -> Option<f64> {
-        self.record.as_ref()?.notes.downstream
+        Some(self.record.as_ref()?.notes.downstream?.seconds)
     }
 
     pub(super) fn set_tier(&mut self, tier: Priority) {

@@ -3,7 +3,6 @@ use super::core::{Core, RequestState, run};
 use super::parked::{Parked, Waited};
 use super::work::BodyWork;
 use super::{Ending, Gate, Hold, ShedBody};
-use crate::connection::InRequest;
 use crate::http::{
     Arrived, BodyDeadline, Dialect, Head, grpc, mark_degraded, remove_reason, task_headers, upload,
 };
@@ -198,9 +197,7 @@ impl<H: Hold> RequestState<H> {
             Some(BodyDeadline(at)) => held.until(at),
             None => held,
         };
-        if status == StatusCode::SWITCHING_PROTOCOLS {
-            self.connection.iter().for_each(InRequest::upgrade);
-        }
+        self.connection.iter().for_each(|connection| connection.note_response(status));
         Rest { work, current: std::mem::take(&mut self.current), held, _connection: self.connection.take() }
     }
 }

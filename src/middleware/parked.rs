@@ -49,11 +49,9 @@ impl Upload {
 
     /// Makes the request whole again, for the inner service.
     pub(super) fn hand_over<B: 'static>(self, request: Request<B>) -> Request<B> {
-        let request = self.ahead.restore(request);
-        match self.listener {
-            Some(listener) if upload::is_cheap_to_wrap(&request) => upload::report_end(request, listener),
-            _ => request,
-        }
+        let mut request = self.ahead.restore(request);
+        self.listener.map(|listener| upload::report_end(&mut request, listener));
+        request
     }
 }
 

@@ -123,7 +123,7 @@ pub struct ConnectionSnapshot {
     pub accepted: u64,
     /// Closed before their handshake, by the listener or by a client that gave up.
     pub refused: u64,
-    /// Closed while idle, or asked to close, for room or for a drain.
+    /// Closed while idle, or when asked to, for room or for a drain.
     pub evicted: u64,
     /// Times that accepting failed, for lack of descriptors or memory.
     pub accept_errors: u64,

@@ -67,6 +67,25 @@ async fn it_still_limits_a_queue_of_its_own() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn calls_that_wait_at_once_do_not_hide_a_queue_of_its_own() {
+    let next = handler(|_| async {
+        sleep(ms(200)).await;
+        reply(200, &[(QUEUED, "true")])
+    });
+    let (work, client) = (pool(), seeded().wrap(next));
+    let service = handler(move |_| {
+        let (work, calls) = (work.clone(), join_all([(); 8].map(|()| ask(&client, get("http://next/")))));
+        async move {
+            calls.await;
+            work().await;
+            reply(200, &[])
+        }
+    });
+    let (share, is_limited) = overload(service).await;
+    assert!(share > 0.4 && is_limited, "{share} {is_limited}");
+}
+
+#[tokio::test(start_paused = true)]
 async fn only_a_trusted_caller_is_told_that_it_has_waited() {
     for (layer, told) in [(trusting(), [None, Some("true")]), (ShedLayer::new(), [None, None])] {
         let limit = ConcurrencyLayer::new(1).queue(Queue::new(1).max_wait(secs(1)));

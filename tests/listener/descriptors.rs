@@ -74,3 +74,15 @@ fn connections_that_are_all_in_use_may_have_the_reserve() {
         assert!(!busy.iter().any(|(_, peer)| peer.is_closed()));
     });
 }
+
+#[test]
+fn one_listener_closes_anothers_idle_connections() {
+    limited("one_listener_closes_anothers_idle_connections", async {
+        let (public, admin) =
+            (Server::start(Plain, false, |it| it).await, Server::start(Plain, false, |it| it).await);
+        let _idle: Vec<_> = (0..100).map(|_| TcpStream::connect(public.address).unwrap()).collect();
+        pass(secs(1)).await;
+        let _files = take_all_but(1);
+        assert!(admin.serves_newcomer(ms(60)).await && public.connections().evicted > 0);
+    });
+}

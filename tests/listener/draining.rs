@@ -46,3 +46,16 @@ fn nothing_more_is_closed_after_resume() {
         assert!(!peer.is_closed());
     });
 }
+
+#[test]
+fn a_client_that_keeps_calling_over_http2_is_sent_away() {
+    run(async {
+        let server = Server::start(Plain, false, |it| it).await;
+        let mut peer = server.http2().await;
+        soon(peer.ask("/")).await;
+        let drained = tokio::spawn(server.handle.drain());
+        assert_eq!(outcome(&soon(peer.get("/")).await), "draining");
+        within(ms(60), drained).await.unwrap().unwrap();
+        assert!(peer.is_closed());
+    });
+}

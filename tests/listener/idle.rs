@@ -2,7 +2,7 @@
 
 use crate::*;
 use futures_util::future::join_all;
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 const ALL: [Security; 3] = [Plain, Tls12, Tls13];
@@ -51,7 +51,7 @@ fn one_that_has_made_no_request_yields() {
 #[test]
 fn a_handshake_has_time_to_finish() {
     run(async {
-        let server = Server::tiny(Tls13).await;
+        let server = Server::start(Tls13, true, |listener| listener.max_connections(1)).await;
         let mut slow = TcpStream::connect(server.address).await.unwrap();
         slow.write_all(&[22, 3, 1, 2]).await.unwrap();
         assert!(!server.serves_newcomer(secs(4)).await);
@@ -96,11 +96,58 @@ fn a_request_in_progress_a_stream_and_a_websocket_stay() {
 fn half_a_request_stays() {
     run(async {
         let server = Server::tiny(Plain).await;
-        let mut slow = server.connect().await;
-        slow.write_all(b"GET / HTTP/1.1\r\n\r\n").await.unwrap();
-        settle().await;
+        let mut slow = server.raw(b"GET / HTTP/1.1\r\n\r\n").await;
         slow.write_all(b"GET / HT").await.unwrap();
         assert_stays(&server, "").await;
+    });
+}
+
+#[test]
+fn an_upload_that_outlasts_its_answer_stays_until_it_has_all_come() {
+    run(async {
+        let server = Server::tiny(Plain).await;
+        let mut slow = server.raw(b"POST /import HTTP/1.1\r\ncontent-length: 4\r\n\r\nab").await;
+        assert_stays(&server, "").await;
+        slow.write_all(b"cd").await.unwrap();
+        settle().await;
+        slow.write_all(b"POST / HTTP/1.1\r\ncontent-length: 2\r\n\r\nab").await.unwrap();
+        assert!(server.serves_newcomer(secs(1)).await);
+    });
+}
+
+#[test]
+fn a_tunnel_that_was_refused_yields() {
+    run(async {
+        let server = Server::tiny(Plain).await;
+        let _scanner = server.raw(b"CONNECT localhost:443 HTTP/1.1\r\nhost: localhost:443\r\n\r\n").await;
+        assert_yields(&server, ms(200), "").await;
+    });
+}
+
+#[test]
+fn http2_is_sent_goaway_after_its_answer_and_a_request_that_crosses_that_is_not_run() {
+    let request = |stream| [0, 0, 6, 1, 5, 0, 0, 0, stream, 0x82, 0x86, 0x84, 0x41, 1, b'a'];
+    run(async {
+        let server = Server::tiny(Plain).await;
+        let opening = [b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", &[0, 0, 0, 4, 0, 0, 0, 0, 0][..], &request(1)];
+        let mut deaf = server.raw(&opening.concat()).await;
+        assert!(!server.serves_newcomer(secs(1)).await);
+        deaf.write_all(&request(3)).await.unwrap();
+        let mut heard = Vec::new();
+        within(LONG, deaf.read_to_end(&mut heard)).await.unwrap().unwrap();
+        assert!(heard.ends_with(b"hello\0\0\x08\x07\0\0\0\0\0\0\0\0\x01\0\0\0\0"), "{heard:?}");
+    });
+}
+
+#[test]
+fn one_newcomer_has_one_connection_asked_to_close() {
+    run(async {
+        let server = Server::start(Tls13, true, |listener| listener.max_connections(5)).await;
+        let mut peers = soon(join_all([(); 5].map(|()| server.http2()))).await;
+        soon(join_all(peers.iter_mut().map(|peer| peer.ask("/")))).await;
+        assert_yields(&server, secs(1), "").await;
+        pass(secs(1)).await;
+        assert_eq!(peers.iter().filter(|peer| peer.is_closed()).count(), 1);
     });
 }
 
@@ -158,7 +205,7 @@ fn a_request_that_has_arrived_unnoticed_is_not_lost() {
         assert!(within(ms(200), listener.accept()).await.is_none());
         // It has been told to close, and the runtime has not looked at the sockets since this.
         std::io::Write::write_all(&mut first, b"G").unwrap();
-        assert_eq!(soon(tokio::io::AsyncReadExt::read_u8(&mut connection)).await.unwrap(), b'G');
+        assert_eq!(soon(connection.read_u8()).await.unwrap(), b'G');
     });
 }
 

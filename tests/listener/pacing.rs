@@ -9,6 +9,7 @@ use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
 const COST: Duration = ms(2);
+const TLS_HANDSHAKE: u8 = 22;
 const CROWD: [u8; 4] = [127, 0, 0, 1];
 
 pub struct Echo {
@@ -80,7 +81,7 @@ impl Echo {
 }
 
 async fn exchange(stream: &mut TcpStream) -> std::io::Result<u8> {
-    stream.write_u8(1).await?;
+    stream.write_u8(TLS_HANDSHAKE).await?;
     stream.read_u8().await
 }
 
@@ -148,5 +149,19 @@ fn silent_connections_hold_up_nobody() {
         let _silent: Vec<_> = (0..100).map(|_| std::net::TcpStream::connect(echo.address).unwrap()).collect();
         let began = Instant::now();
         assert!(echo.visit(CROWD).await.unwrap().is_some() && began.elapsed() == COST);
+    });
+}
+
+#[test]
+fn a_client_without_tls_that_has_closed_its_side_is_still_served() {
+    run(async {
+        let echo = Echo::start(COST).await;
+        let visit = async |_| {
+            let mut stream = TcpStream::connect(echo.address).await?;
+            stream.write_u8(b'G').await?;
+            stream.shutdown().await?;
+            stream.read_u8().await
+        };
+        assert!(join_all((0..50).map(visit)).await.iter().all(Result::is_ok));
     });
 }

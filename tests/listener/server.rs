@@ -10,7 +10,7 @@ use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::{server::conn::auto::Builder, service::TowerToHyperService};
 use std::future::pending;
 use std::net::SocketAddr;
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinHandle;
 use tokio_rustls::rustls::version::{TLS12, TLS13};
@@ -49,6 +49,10 @@ pub fn routes(layer: ShedLayer) -> Router {
         .route(
             "/chunks",
             on_get(async || Body::from_stream(stream::iter(["a", "b"].map(Ok::<_, Infallible>)))),
+        )
+        .route(
+            "/import",
+            axum::routing::post(async |body: Body| _ = tokio::spawn(axum::body::to_bytes(body, LARGE))),
         )
         .route("/slow", on_get(pending::<()>))
         .route("/large", on_get(async || vec![0; LARGE]))
@@ -89,6 +93,14 @@ impl Server {
 
     pub fn connections(&self) -> ConnectionSnapshot {
         connections(&self.handle)
+    }
+
+    /// Connects, and sends these bytes.
+    pub async fn raw(&self, bytes: &[u8]) -> Box<dyn Io> {
+        let mut stream = self.connect().await;
+        stream.write_all(bytes).await.unwrap();
+        settle().await;
+        stream
     }
 
     pub async fn connect(&self) -> Box<dyn Io> {

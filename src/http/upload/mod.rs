@@ -41,6 +41,11 @@ type BoxBody = UnsyncBoxBody<Bytes, BoxError>;
 trait Known: Body<Data = Bytes, Error: Into<BoxError>> + Unpin + Send + Sized + 'static {
     fn rebuild(body: BoxBody, has_trailers: bool) -> Self;
 
+    /// Leaves an empty body in its place, if one can be made for nothing.
+    fn take(&mut self) -> Option<Self> {
+        None
+    }
+
     /// Undoes the wrapping that `rebuild` gives to errors.
     fn cause(error: Self::Error) -> BoxError {
         error.into()
@@ -55,6 +60,10 @@ impl Known for hyper::body::Incoming {
 
 #[cfg(feature = "axum")]
 impl Known for axum::body::Body {
+    fn take(&mut self) -> Option<Self> {
+        Some(std::mem::take(self))
+    }
+
     fn rebuild(body: BoxBody, _: bool) -> Self {
         Self::new(body)
     }
@@ -66,6 +75,10 @@ impl Known for axum::body::Body {
 
 #[cfg(feature = "tonic")]
 impl Known for tonic::body::Body {
+    fn take(&mut self) -> Option<Self> {
+        Some(std::mem::take(self))
+    }
+
     fn rebuild(body: BoxBody, _: bool) -> Self {
         Self::new(body)
     }
