@@ -1,4 +1,5 @@
 //! How much of a real axum server's throughput is left behind `ShedLayer::new()`. Needs `wrk`.
+//! With `--listener`, how much of that is left behind its listener.
 //!
 //! It alternates short runs and gives the median ratio. With `--instructions` it counts the server's
 //! user-space instructions under valgrind instead, which noise does not touch.
@@ -6,7 +7,9 @@
 use axum::{Router, routing::get};
 use lab::socket::{self, Server, Setup};
 use lab::workload::Workload;
+use lexopt::prelude::*;
 use std::error::Error;
+use std::num::NonZeroUsize;
 use std::process::{Command, ExitCode};
 use tower_shed::ShedLayer;
 
@@ -14,26 +17,66 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 /// `empty` is a layer that does nothing: what axum charges for having any layer at all.
 const SERVERS: [&str; 3] = ["bare", "empty", "shed"];
+/// Both are `axum::serve` with the layer.
+const LISTENERS: [&str; 2] = ["TcpListener", "shed.listener"];
+/// The percentage of the plain listener's throughput that must be left.
+const LISTENER_MARK: f64 = 97.0;
 const ROUNDS: usize = 31;
 
-const USAGE: &str =
-    "usage: cargo run --release -p lab --features benchmarks --bin throughput [-- --instructions]";
+const KEEP: &[&str] = &[];
+const CLOSE: &[&str] = &["-H", "Connection: close"];
+
+const USAGE: &str = "\
+usage: cargo run --release -p lab --features benchmarks --bin throughput -- [OPTION]...
+
+Compares axum with ShedLayer and without. Needs wrk.
+
+  --listener      compares shed.listener with a plain TcpListener instead, both with the layer
+  --instructions  counts instructions under valgrind
+  --rounds N      how many runs of a second each server has, 31 by default";
 
 fn main() -> ExitCode {
-    socket::serve_if_child(|setup, _| {
-        let router = Router::new().route("/", get(async || "hello"));
+    socket::run_if_child(async |setup, _| {
+        let (router, shed) = (Router::new().route("/", get(async || "hello")), ShedLayer::new());
         match setup.shedder.as_str() {
-            "empty" => router.layer(tower::layer::util::Identity::new()),
-            "shed" => router.layer(ShedLayer::new()),
-            _ => router,
+            "TcpListener" => axum::serve(socket::listen()?, router.layer(shed)).await,
+            "shed.listener" => axum::serve(shed.listener(socket::listen()?), router.layer(shed)).await,
+            "empty" => socket::serve(router.layer(tower::layer::util::Identity::new()), setup).await,
+            "shed" => socket::serve(router.layer(shed), setup).await,
+            _ => socket::serve(router, setup).await,
         }
     });
-    let arguments: Vec<_> = std::env::args_os().skip(1).collect();
-    lab::report::exit_code(match &arguments[..] {
-        [] => compare_rates(),
-        [flag] if flag == "--instructions" => compare_instructions(),
-        _ => Err(USAGE.into()),
-    })
+    lab::report::exit_code(run())
+}
+
+fn run() -> Result<()> {
+    let (mut listener, mut instructions, mut rounds) = (false, false, ROUNDS);
+    let mut parser = lexopt::Parser::from_env();
+    while let Some(argument) = parser.next()? {
+        match argument {
+            Long("help") | Short('h') => {
+                println!("{USAGE}");
+                return Ok(());
+            }
+            Long("listener") => listener = true,
+            Long("instructions") => instructions = true,
+            Long("rounds") => rounds = parser.value()?.parse::<NonZeroUsize>()?.get(),
+            _ => return Err(format!("{}\n\n{USAGE}", argument.unexpected()).into()),
+        }
+    }
+    let servers: &[_] = if listener { &LISTENERS } else { &SERVERS };
+    if instructions {
+        return compare_instructions(servers);
+    }
+    if !listener {
+        return compare_rates(servers, KEEP, rounds);
+    }
+    for (title, arguments) in [("Kept connections", KEEP), ("A connection for each request", CLOSE)] {
+        println!("## {title} (mark: {LISTENER_MARK}%)\n");
+        compare_rates(servers, arguments, rounds)?;
+        println!();
+    }
+    Ok(())
 }
 
 /// wrk makes the traffic, so the workload is empty.
@@ -41,24 +84,28 @@ fn setup(shedder: &str) -> Setup {
     Setup::new(&Workload::named("wrk", []), shedder)
 }
 
-fn compare_rates() -> Result<()> {
+/// Gives each server's rate as a share of the first one's.
+fn compare_rates(servers: &[&str], arguments: &[&str], count: usize) -> Result<()> {
     let mut rounds = Vec::new();
-    for round in 0..ROUNDS {
-        let mut rates = [0.0; SERVERS.len()];
+    for round in 0..count {
+        let mut rates = vec![0.0; servers.len()];
         // Each takes its turn at going first, and a fresh process gets a fresh memory layout.
-        for index in (0..SERVERS.len()).map(|step| (round + step) % SERVERS.len()) {
-            let server = Server::start(&setup(SERVERS[index]))?;
-            rates[index] = wrk(&server, 64, 1)?.rate;
+        for index in (0..servers.len()).map(|step| (round + step) % servers.len()) {
+            let server = Server::start(&setup(servers[index]))?;
+            rates[index] = wrk(&server, 64, 1, arguments)?.rate;
         }
         rounds.push(rates);
     }
-    let quartiles = |figure: &dyn Fn(&[f64; 3]) -> f64| {
-        let mut figures: Vec<f64> = rounds.iter().map(figure).collect();
+    let quartiles = |figure: &dyn Fn(&[f64]) -> f64| {
+        let mut figures: Vec<f64> = rounds.iter().map(|rates| figure(rates)).collect();
         figures.sort_by(f64::total_cmp);
-        [1, 2, 3].map(|quarter| figures[ROUNDS * quarter / 4])
+        [1, 2, 3].map(|quarter| figures[count * quarter / 4])
     };
-    println!("| Server | Requests a second | Of bare, median of {ROUNDS} | Quartiles |\n|---|--:|--:|--:|");
-    for (index, name) in SERVERS.iter().enumerate() {
+    println!(
+        "| Server | Requests a second | Of {}, median of {count} | Quartiles |\n|---|--:|--:|--:|",
+        servers[0]
+    );
+    for (index, name) in servers.iter().enumerate() {
         let [_, rate, _] = quartiles(&|rates| rates[index]);
         let [low, median, high] = quartiles(&|rates| 100.0 * rates[index] / rates[0]);
         println!("| {name} | {rate:.0} | {median:.1}% | {low:.1}% to {high:.1}% |");
@@ -66,9 +113,9 @@ fn compare_rates() -> Result<()> {
     Ok(())
 }
 
-fn compare_instructions() -> Result<()> {
+fn compare_instructions(servers: &[&str]) -> Result<()> {
     println!("| Server | Instructions for each request |\n|---|--:|");
-    for name in SERVERS {
+    for name in servers {
         let counts = tempfile::NamedTempFile::new()?;
         let mut valgrind = Command::new("valgrind");
         valgrind.args([
@@ -78,7 +125,7 @@ fn compare_instructions() -> Result<()> {
         ]);
         let server = Server::start_under(valgrind, &setup(name))?;
         // More connections would make this slowed server's turns long enough to be managed.
-        let requests = wrk(&server, 4, 8)?.requests;
+        let requests = wrk(&server, 4, 8, KEEP)?.requests;
         server.stop()?;
         let instructions = number_after("summary:", &std::fs::read_to_string(&counts)?)?;
         println!("| {name} | {:.0} |", instructions / requests);
@@ -91,10 +138,10 @@ struct Served {
     rate: f64,
 }
 
-fn wrk(server: &Server, connections: u32, seconds: u32) -> Result<Served> {
+fn wrk(server: &Server, connections: u32, seconds: u32, arguments: &[&str]) -> Result<Served> {
     let mut command = Command::new("wrk");
     command.args(["-t1", &format!("-c{connections}"), &format!("-d{seconds}s")]);
-    command.arg(format!("http://{}/", server.address()));
+    command.args(arguments).arg(format!("http://{}/", server.address()));
     // A process inherits the core of the thread that starts it. The server has the first.
     let pinned = move || {
         socket::pin_client();

@@ -9,6 +9,5 @@ mod record;
 mod tests;
 
 pub use harm::Harm;
-pub use outcome::Outcome;
-pub(crate) use record::UNNAMED;
-pub use record::{Fate, Record};
+pub use outcome::{Outcome, TOO_MUCH_LAG};
+pub use record::{Fate, Record, UNNAMED};

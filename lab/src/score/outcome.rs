@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 /// The client's timer ticks once a millisecond, so some lag is normal. This much is not.
-const TOO_MUCH_LAG: f64 = 0.01;
+pub const TOO_MUCH_LAG: f64 = 0.01;
 
 /// The requests of a run, or a part of them. A request belongs to the time when it was due.
 /// Shares are from 0 to 1, and a quantile of no requests is NaN.
@@ -20,7 +20,7 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    pub(crate) fn new(workload: &Workload, records: Vec<Record>) -> Self {
+    pub fn new(workload: &Workload, records: Vec<Record>) -> Self {
         Self { workload: workload.clone().into(), records, first_refusal: None }
     }
 

@@ -3,7 +3,7 @@
 use crate::workload::Request;
 
 /// The reason of a refusal that gave none.
-pub(crate) const UNNAMED: &str = "unnamed";
+pub const UNNAMED: &str = "unnamed";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fate {

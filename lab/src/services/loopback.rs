@@ -9,8 +9,8 @@ use crate::socket::{self, Server, Setup};
 use axum::{Router, body::Body};
 use hyper_util::client::legacy::{Client, connect::HttpConnector};
 use hyper_util::rt::{TokioExecutor, TokioIo};
-use std::{io, sync::Arc, thread};
-use tokio::{net::TcpStream, runtime::Builder};
+use std::{io, sync::Arc};
+use tokio::net::TcpStream;
 use tower::{BoxError, ServiceExt};
 
 /// Stands for the address of a service that has not started yet.
@@ -27,15 +27,9 @@ pub fn on_sockets(scenario: &Scenario, layers: Layers) -> io::Result<Run> {
         addresses[service] = server.address().to_string();
         servers.push(server);
     }
-    let play = || {
-        socket::pin_client();
-        let most_open = socket::allow_sockets().min(socket::MOST_SOCKETS);
-        socket::reserve_files(most_open);
-        let (script, runtime) =
-            (Script::new(scenario, layers), Builder::new_current_thread().enable_all().build()?);
-        runtime.block_on(drive(script.into(), client(), &addresses, most_open as u32))
-    };
-    thread::scope(|scope| scope.spawn(play).join().expect("the driver does not panic"))
+    socket::on_client_core(async |most_open| {
+        drive(Script::new(scenario, layers).into(), client(), &addresses, most_open as u32).await
+    })
 }
 
 /// In a process started by [`on_sockets`], serves and never returns. In any other, does nothing.

@@ -8,7 +8,7 @@ use http::{StatusCode, request::Parts};
 use crate::workload::{Kind, Pace, Reply, Request, Workload};
 
 /// The request header that carries a [`Cost`].
-pub(crate) const HEADER: &str = "x-cost";
+pub const HEADER: &str = "x-cost";
 
 /// The work of one request, done in the order of the fields. The default is no work at all.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -24,7 +24,8 @@ pub struct Cost {
 }
 
 impl Cost {
-    pub(crate) fn of(workload: &Workload, request: &Request) -> Self {
+    /// What a request of this workload is to spend.
+    pub fn of(workload: &Workload, request: &Request) -> Self {
         let (stream, time) = (&workload.streams[request.stream], Duration::from_secs_f64);
         let mut cost = Self::default();
         if !stream.wire.uploads_slowly {

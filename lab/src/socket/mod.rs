@@ -13,14 +13,12 @@ mod machine;
 mod playable;
 mod server;
 
-pub(crate) use client::{MOST_SOCKETS, tune};
-pub use client::{drive, drive_with};
-pub use cost::Cost;
-pub use machine::pin_client;
-pub(crate) use machine::{allow_sockets, reserve_files};
+pub use client::{drive, drive_with, tune};
+pub use cost::{Cost, HEADER as COST_HEADER};
+pub use machine::{on_client_core, pin_client};
 pub use playable::check;
 pub(crate) use server::{Pool, burn};
-pub use server::{Server, Setup, serve_if_child};
+pub use server::{Server, Setup, listen, run_if_child, serve, serve_if_child};
 
 use crate::{score::Outcome, workload::Workload};
 

@@ -25,7 +25,8 @@ pub struct Request {
 
 /// An open stream, or one client of a closed one. It has its own random numbers, so that what it
 /// sends does not depend on what became of other requests.
-pub(crate) struct Source {
+#[derive(Debug)]
+pub struct Source {
     pub stream: usize,
     index: usize,
     rng: Rng,

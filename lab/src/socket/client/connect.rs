@@ -10,7 +10,8 @@ pub(super) async fn connect(address: SocketAddr) -> io::Result<TcpStream> {
     tune(&socket).map(|()| socket)
 }
 
-pub(crate) fn tune(socket: &TcpStream) -> io::Result<()> {
+/// Sets a client socket's options.
+pub fn tune(socket: &TcpStream) -> io::Result<()> {
     socket.set_nodelay(true)?;
     // Closing with a reset leaves no TIME_WAIT, where thousands of ports a second would pile up.
     SockRef::from(socket).set_linger(Some(Duration::ZERO))

@@ -21,12 +21,9 @@ use crate::{
     score::{Fate, Outcome, Record},
     workload::{Protocol, Request, Source, Workload},
 };
-pub(crate) use connect::tune;
+pub use connect::tune;
 use message::Message;
 use reply::Reply;
-
-/// Linux searches for a free port slowly once half of its 28,000 ephemeral ones are taken.
-pub(crate) const MOST_SOCKETS: usize = 14_000;
 
 /// Plays `workload` against `server`, and returns when every request has ended.
 pub fn drive(server: &Server, workload: &Workload) -> io::Result<Outcome> {
@@ -59,7 +56,8 @@ pub fn drive_with<T>(
 }
 
 async fn play(server: &Server, workload: &Workload, began: oneshot::Sender<Instant>) -> io::Result<Outcome> {
-    let sockets = machine::allow_sockets().min(MOST_SOCKETS).min(workload.host.sockets.unwrap_or(usize::MAX));
+    let sockets =
+        machine::allow_sockets().min(machine::MOST_SOCKETS).min(workload.host.sockets.unwrap_or(usize::MAX));
     machine::reserve_files(sockets);
     let (sources, pauses) = Source::all(workload);
     let client = Rc::new(Client {

@@ -1,6 +1,6 @@
 //! The server's process, from the inside.
 
-use std::{convert::Infallible, io, net::Ipv4Addr, process, thread, time::Duration};
+use std::{io, net::Ipv4Addr, process, thread, time::Duration};
 
 use axum::Router;
 use hyper_util::{
@@ -8,7 +8,11 @@ use hyper_util::{
     server::conn::auto,
     service::TowerToHyperService,
 };
-use tokio::{net::TcpSocket, runtime::Builder, task::LocalSet};
+use tokio::{
+    net::{TcpListener, TcpSocket},
+    runtime::Builder,
+    task::LocalSet,
+};
 
 use super::{Setup, cpu, handler};
 use crate::{socket::machine, workload::Runtime};
@@ -23,6 +27,11 @@ const MANY_WORKERS: usize = 16;
 /// In a process started by [`Server::start`](super::Server::start), serves the router as `wrap`
 /// returns it, and never returns. In any other process, does nothing.
 pub fn serve_if_child(wrap: impl FnOnce(&Setup, Router) -> Router) {
+    run_if_child(async |setup, router| serve(wrap(setup, router), setup).await);
+}
+
+/// As [`serve_if_child`], for a server with its own accept loop, which gets its socket from [`listen`].
+pub fn run_if_child(run: impl AsyncFnOnce(&Setup, Router) -> io::Result<()>) {
     let Some(setup) = Setup::received() else {
         return;
     };
@@ -36,14 +45,15 @@ pub fn serve_if_child(wrap: impl FnOnce(&Setup, Router) -> Router) {
         if busy > 0.0 {
             tokio::spawn(cpu::background(Duration::from_secs_f64(busy), Duration::from_secs_f64(pause)));
         }
-        // `with_state` applies the layers once, here, instead of for each request.
-        serve(wrap(&setup, handler::router(&setup)).with_state(()), &setup).await
+        run(&setup, handler::router(&setup)).await
     };
-    let Err(error) = runtime(setup.runtime).and_then(|runtime| match setup.runtime {
+    let ended = runtime(setup.runtime).and_then(|runtime| match setup.runtime {
         Runtime::LocalSet => LocalSet::new().block_on(&runtime, server),
         _ => runtime.block_on(server),
     });
-    eprintln!("the server failed: {error}");
+    if let Err(error) = ended {
+        eprintln!("the server failed: {error}");
+    }
     process::exit(1);
 }
 
@@ -68,13 +78,21 @@ fn runtime(kind: Runtime) -> io::Result<tokio::runtime::Runtime> {
     Builder::new_multi_thread().worker_threads(workers).enable_all().build()
 }
 
-/// What `axum::serve` does, with the HTTP/2 settings that it does not expose.
-async fn serve(router: Router, &Setup { runtime, limits_streams, .. }: &Setup) -> io::Result<Infallible> {
+/// Binds a port on loopback, and tells the parent which.
+pub fn listen() -> io::Result<TcpListener> {
     let socket = TcpSocket::new_v4()?;
+    socket.set_nodelay(true)?;
     socket.bind((Ipv4Addr::LOCALHOST, 0).into())?;
     let listener = socket.listen(BACKLOG)?;
     println!("{}", listener.local_addr()?.port());
+    Ok(listener)
+}
 
+/// What `axum::serve` does, with the HTTP/2 settings that it does not expose.
+pub async fn serve(router: Router, &Setup { runtime, limits_streams, .. }: &Setup) -> io::Result<()> {
+    // `with_state` applies the layers once, here, instead of for each request.
+    let router: Router = router.with_state(());
+    let listener = listen()?;
     let mut http = auto::Builder::new(TokioExecutor::new());
     if !limits_streams {
         http.http2().max_concurrent_streams(STREAMS).max_pending_accept_reset_streams(STREAMS as usize);
