@@ -6,7 +6,7 @@
 use super::Activity;
 use super::wire::GRACE;
 use crate::law::PATIENCE;
-use crate::util::{AtomicF64, lock};
+use crate::util::{AtomicF64, clock, lock};
 use atomic_waker::AtomicWaker;
 use slab::Slab;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -124,9 +124,9 @@ impl Table {
 impl Entry {
     /// Its client has sent something.
     #[inline]
-    pub(super) fn note_input(&self, now: f64) {
+    pub(super) fn note_input(&self) {
         if self.activity.is_unused.load(Relaxed) {
-            let pause = now - self.activity.active_at.get();
+            let pause = clock::now() - self.activity.active_at.get();
             self.table.hesitation.update(|longest| Some(pause.max(longest - longest / PAUSES)));
         }
     }

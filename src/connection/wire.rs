@@ -3,6 +3,7 @@
 use super::frames::{HANDSHAKE, PREFACE, Records, Streams};
 use super::{Activity, Entry};
 use crate::law::PATIENCE;
+use crate::util::clock;
 use std::sync::atomic::Ordering::Relaxed;
 
 /// A connection is idle after so long. Until then its client is likely to be sending.
@@ -37,8 +38,8 @@ impl Wire {
         Self { protocol: Protocol::Silent(Streams::new()), is_blocked: false }
     }
 
-    pub(crate) fn read(&mut self, entry: &Entry, bytes: &[u8], now: f64) {
-        entry.note_input(now);
+    pub(crate) fn read(&mut self, entry: &Entry, bytes: &[u8]) {
+        entry.note_input();
         let activity = &*entry.activity;
         let opaque = Protocol::Opaque { expected: 0, written: 0 };
         if let Protocol::Silent(streams) = &mut self.protocol {
@@ -73,7 +74,7 @@ impl Wire {
             protocol => matches!(protocol, Protocol::Silent(_) | Protocol::Handshake(_)),
         };
         activity.is_unused.store(is_unused, Relaxed);
-        self.publish(activity, now);
+        self.publish(activity);
     }
 
     /// Of these buffers, the socket has taken so many bytes.
@@ -82,7 +83,6 @@ impl Wire {
         activity: &Activity,
         buffers: impl Iterator<Item = &'a [u8]>,
         mut taken: usize,
-        now: f64,
     ) {
         self.is_blocked = false;
         for buffer in buffers {
@@ -95,7 +95,7 @@ impl Wire {
         if let Protocol::Opaque { written, .. } = &mut self.protocol {
             *written = activity.ended.load(Relaxed);
         }
-        self.publish(activity, now);
+        self.publish(activity);
     }
 
     /// How long after its last activity it may be closed, if it has no request in progress.
@@ -121,9 +121,13 @@ impl Wire {
         (is_idle && !self.is_blocked).then_some(GRACE)
     }
 
-    fn publish(&self, activity: &Activity, now: f64) {
-        activity.active_at.set(now);
-        activity.closable_at.set(self.grace(activity).map_or(f64::INFINITY, |grace| now + grace));
+    /// The time of its activity matters only if it may be closed or asked to, so the clock is often spared.
+    fn publish(&self, activity: &Activity) {
+        let grace = self.grace(activity);
+        if grace.is_some() || activity.can_be_asked.load(Relaxed) {
+            activity.active_at.set(clock::now());
+        }
+        activity.closable_at.set(activity.active_at.get() + grace.unwrap_or(f64::INFINITY));
     }
 
     /// The frame with which its client is to be sent away, if it speaks HTTP/2.
@@ -132,11 +136,11 @@ impl Wire {
     }
 
     /// That frame has been sent, or could not be yet.
-    pub(crate) fn note_goaway(&mut self, activity: &Activity, is_sent: bool, now: f64) {
+    pub(crate) fn note_goaway(&mut self, activity: &Activity, is_sent: bool) {
         if is_sent {
             self.protocol = Protocol::Leaving;
         }
-        self.publish(activity, now);
+        self.publish(activity);
     }
 
     /// Whether its input must be kept from the server, since its client will send that again elsewhere.

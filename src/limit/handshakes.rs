@@ -4,7 +4,8 @@
 //!
 //! `limit = workers * max(BATCH, SHARE * time that a slot is held) / cost`
 
-use super::{Caller, Class, Limiter, Permit, Queue, Rules};
+use super::slots::Steering;
+use super::{Caller, Class, Limiter, Permit, Proof, Queue, Rules};
 use crate::law::batch::TRIVIAL;
 use crate::types::{Priority, Reason};
 use crate::util::{AtomicF64, clock};
@@ -21,11 +22,15 @@ const FIRST_COST: f64 = 0.0003;
 /// have been interrupted.
 const COSTS: f64 = 16.0;
 const OUTLIER: f64 = 4.0;
+/// Their share of the time is a mean over about this many, so that a few long turns refuse nobody.
+const SHARES: f64 = 256.0;
 
 #[derive(Debug)]
 pub(crate) struct Handshakes {
     pub(crate) limiter: Limiter,
     cost: AtomicF64,
+    /// The share of the workers' time that handshakes can have.
+    share: AtomicF64,
 }
 
 impl Default for Handshakes {
@@ -33,6 +38,7 @@ impl Default for Handshakes {
         Self {
             limiter: Limiter::self_sizing((BATCH / FIRST_COST) as usize),
             cost: AtomicF64::new(FIRST_COST),
+            share: AtomicF64::new(1.0),
         }
     }
 }
@@ -43,8 +49,12 @@ impl Handshakes {
         self.cost.get()
     }
 
+    pub(crate) fn is_measured(&self) -> bool {
+        self.cost() != FIRST_COST
+    }
+
     pub(crate) fn learn(&self, seconds: f64) {
-        let weight = if self.cost() == FIRST_COST { 1.0 } else { COSTS.recip() };
+        let weight = if self.is_measured() { COSTS.recip() } else { 1.0 };
         self.cost.update(|cost| Some(cost + (seconds.min(OUTLIER * cost.max(TRIVIAL)) - cost) * weight));
     }
 
@@ -56,7 +66,11 @@ impl Handshakes {
     /// Waits for a slot, in a queue of this length.
     pub(crate) async fn enter(&self, caller: Caller, length: usize) -> Result<Permit, Reason> {
         let limiter = self.limiter.clone().queue(Queue(Rules { length, ..Rules::SELF_SIZING }));
-        limiter.acquire_as(Class { caller, ..Priority::Important.into() }).await
+        let mut permit = limiter
+            .acquire_as(Class { caller, cost: Some(self.cost()), ..Priority::Important.into() })
+            .await?;
+        permit.take_bill().into_iter().for_each(|bill| bill.pay(self.cost()));
+        Ok(permit)
     }
 
     /// A connection is handed to its server. Its slot comes back after the sockets have next been read.
@@ -64,9 +78,16 @@ impl Handshakes {
         let began = clock::now();
         tokio::spawn(async move {
             tokio::task::yield_now().await;
-            let budget = BATCH.max(SHARE * (clock::now() - began));
+            let (held, cost) = (clock::now() - began, self.cost().max(TRIVIAL));
             let workers = Handle::current().metrics().num_workers() as f64;
-            self.limiter.set_limit((workers * budget / self.cost().max(TRIVIAL)).max(workers) as usize);
+            let had = (self.limiter.limit() as f64 * cost / held / workers).clamp(SHARE, 1.0);
+            self.share.update(|share| Some(share + (had - share) / SHARES));
+            let limit = (workers * BATCH.max(SHARE * held) / cost).max(workers) as usize;
+            self.limiter.0.steer(Steering {
+                limit,
+                capacity: workers * self.share.get(),
+                proof: Proof::Confirmed,
+            });
             drop(permit);
         });
     }

@@ -58,7 +58,7 @@ impl<G: Gate> GateLayer<G> {
         let options = SockRef::from(&socket);
         let _ = (options.listen(i32::MAX), options.set_tcp_nodelay(true));
         let observer = self.observer().clone();
-        let shared = Arc::new(Shared { listening: observer.listen(), observer });
+        let shared = Arc::new(Shared { listening: observer.listen(), observer, deserters: 0.into() });
         let room = Room::new(&shared, clock::now());
         Listener { socket, waiting: Waiting::new(shared.clone()), shared, room, next: None, pause: None }
     }

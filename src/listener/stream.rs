@@ -1,10 +1,8 @@
-use super::Shared;
+use super::{Shared, is_empty};
 use crate::connection::{Entry, Wire};
 use crate::observe::ConnectionEvent;
 use crate::util::clock;
-use socket2::SockRef;
-use std::io::{self, ErrorKind, IoSlice};
-use std::mem::MaybeUninit;
+use std::io::{self, IoSlice};
 use std::ops::Deref;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -59,18 +57,14 @@ impl Connection {
         async move { _ = activity.asked.wait().await }
     }
 
-    /// Obeys the listener if it is still idle. tokio may not have heard of a request yet, so the kernel is asked.
+    /// Obeys the listener if it is still idle.
     #[cold]
     fn obey_eviction(&mut self) {
-        let is_empty = || {
-            let peeked = SockRef::from(&self.stream).peek(&mut [MaybeUninit::uninit()]);
-            peeked.is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
-        };
         let (activity, now) = (&self.entry.activity, clock::now());
         match self.wire.goaway() {
-            _ if !self.wire.is_closable(activity, now) || !is_empty() => activity.spare(),
+            _ if !self.wire.is_closable(activity, now) || !is_empty(&self.stream) => activity.spare(),
             Some(frame) => {
-                self.wire.note_goaway(activity, self.stream.try_write(&frame).is_ok(), now);
+                self.wire.note_goaway(activity, self.stream.try_write(&frame).is_ok());
                 activity.is_evicted.store(false, Relaxed);
                 activity.is_going.store(self.wire.is_leaving(), Relaxed);
             }
@@ -91,7 +85,7 @@ impl Connection {
         }
         let written = write(Pin::new(&mut self.stream));
         let taken = if let Poll::Ready(Ok(taken)) = written { taken } else { 0 };
-        self.wire.wrote(&self.entry.activity, buffers, taken, clock::now());
+        self.wire.wrote(&self.entry.activity, buffers, taken);
         written
     }
 }
@@ -131,9 +125,8 @@ impl AsyncRead for Connection {
         this.handshake.iter_mut().for_each(Stopwatch::stop);
         let read = Pin::new(&mut this.stream).poll_read(cx, buffer);
         if let bytes @ [_, ..] = &buffer.filled()[before..] {
-            let now = clock::now();
-            this.wire.read(&this.entry, bytes, now);
-            this.handshake.iter_mut().for_each(|handshake| handshake.read_at = Some(now));
+            this.wire.read(&this.entry, bytes);
+            this.handshake.iter_mut().for_each(|handshake| handshake.read_at = Some(clock::now()));
         } else if read.is_pending() {
             activity.reader.register(cx.waker());
         }

@@ -1,7 +1,8 @@
 //! Connections between the kernel's queue and the server. Each that has to wait is a task in the one queue, where its
 //! peer's address is its caller.
 
-use super::Shared;
+use super::{Shared, is_empty};
+use crate::law::PATIENCE;
 use crate::limit::{Known, Permit};
 use crate::observe::ConnectionEvent;
 use foldhash::quality::RandomState;
@@ -12,12 +13,16 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll};
+use std::time::Duration;
 use tokio::net::TcpStream;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::time::timeout;
 
-/// A full queue leaves newcomers in the kernel's for this many seconds, so that a burst loses none. After that it
-/// is a flood, in which they would all grow too old there, and they push the oldest out.
-const BURST: f64 = 1.0;
+/// A full queue leaves newcomers in the kernel's, so that a burst loses none. It is a flood once so many clients have
+/// given up, or after the default patience. They would all grow too old there, so then they push the oldest out.
+const DESERTERS: usize = 4;
+/// A turn would be wasted on a client whose hello has not come, so that is awaited for this long.
+const HELLO: Duration = Duration::from_secs(1);
 
 /// A connection that the server has not seen yet.
 #[derive(Debug)]
@@ -45,8 +50,8 @@ pub(super) struct Waiting {
     ready: (UnboundedSender<Newcomer>, UnboundedReceiver<Newcomer>),
     known: Known,
     seed: RandomState,
-    /// Since when it has been full, or has been since and never empty.
-    full_since: Option<f64>,
+    /// Since when it has been full, or has been since and never empty, and how many had given up by then.
+    full_since: Option<(f64, usize)>,
 }
 
 impl Waiting {
@@ -64,7 +69,7 @@ impl Waiting {
     pub(super) fn takes(&mut self, room: usize, now: f64) -> bool {
         let waiting = self.shared.listening.waiting.load(Relaxed);
         if waiting >= room {
-            self.full_since.get_or_insert(now);
+            self.full_since.get_or_insert((now, self.shared.deserters.load(Relaxed)));
         } else if waiting == 0 {
             self.full_since = None;
         }
@@ -80,25 +85,35 @@ impl Waiting {
         now: f64,
     ) -> Option<Newcomer> {
         let listening = &self.shared.listening;
-        listening.waiting.fetch_add(1, Relaxed);
+        let waiting = listening.waiting.fetch_add(1, Relaxed);
         let mut newcomer = Newcomer { stream, peer, permit: None, _counted: Counted(self.shared.clone()) };
         if listening.handshakes.are_trivial() || !self.shared.observer.flags().is_enforcing() {
             return Some(newcomer);
         }
-        newcomer.permit = listening.handshakes.limiter.try_acquire();
+        let awaits_hello =
+            listening.handshakes.is_measured() && 2 * waiting < room && is_empty(&newcomer.stream);
+        newcomer.permit = if awaits_hello { None } else { listening.handshakes.limiter.try_acquire() };
         if newcomer.permit.is_some() {
             return Some(newcomer);
         }
-        let is_flood = self.full_since.is_some_and(|since| now - since >= BURST);
-        let length = if is_flood { room.div_ceil(2) } else { usize::MAX };
+        let deserters = self.shared.deserters.load(Relaxed);
+        let is_flood =
+            |(since, before)| now - since >= PATIENCE || deserters.wrapping_sub(before) >= DESERTERS;
+        let length = if self.full_since.is_some_and(is_flood) { room.div_ceil(2) } else { usize::MAX };
         let caller = self.known.caller(self.hash(peer), || 1.0);
         let (shared, ready) = (self.shared.clone(), self.ready.0.clone());
         tokio::spawn(async move {
-            let turn = shared.listening.handshakes.enter(caller, length);
-            newcomer.permit = unless(unless(turn, hang_up(&newcomer.stream)), ready.closed())
-                .await
-                .flatten()
-                .and_then(Result::ok);
+            let turn = async {
+                if awaits_hello {
+                    let _ = timeout(HELLO, newcomer.stream.peek(&mut [0])).await;
+                }
+                let turn =
+                    unless(shared.listening.handshakes.enter(caller, length), hang_up(&newcomer.stream))
+                        .await;
+                shared.deserters.fetch_add(turn.is_none().into(), Relaxed);
+                turn?.ok()
+            };
+            newcomer.permit = unless(turn, ready.closed()).await.flatten();
             if newcomer.permit.is_none() || ready.send(newcomer).is_err() {
                 shared.count(ConnectionEvent::Refused);
             }

@@ -143,6 +143,21 @@ fn connections_that_cost_nothing_never_wait() {
 }
 
 #[test]
+fn hellos_that_come_late_and_all_at_once_take_turns_too() {
+    run(async {
+        let echo = Echo::start(COST).await;
+        let mut established = echo.visit(CROWD).await.unwrap().unwrap();
+        let mut late: Vec<_> =
+            (0..100).map(|_| std::net::TcpStream::connect(echo.address).unwrap()).collect();
+        pass(ms(200)).await;
+        late.iter_mut().for_each(|it| std::io::Write::write_all(it, &[TLS_HANDSHAKE]).unwrap());
+        let began = Instant::now();
+        exchange(&mut established).await.unwrap();
+        assert!(began.elapsed() < ms(20), "{:?}", began.elapsed());
+    });
+}
+
+#[test]
 fn silent_connections_hold_up_nobody() {
     run(async {
         let echo = Echo::start(COST).await;
