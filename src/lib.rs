@@ -82,6 +82,7 @@
 //! # Watch and steer
 //!
 //! A [`Handle`] reads a layer's [`Snapshot`], changes its settings, switches it off and drains it.
+//! [`Snapshot::explain`] says what is saturated and who causes it.
 //!
 //! ```
 //! use tower_shed::ShedLayer;
@@ -97,7 +98,7 @@
 //!
 //! # Further reading
 //!
-//! The features `axum`, `tonic` and `sysinfo` are on by default, and `serde`, `metrics` and `tracing`
+//! The features `axum`, `tonic` and `sysinfo` are on by default, and `serde`, `status`, `metrics` and `tracing`
 //! are off. `docs/layers.md` in the source package says what each adds. The pages beside it cover
 //! tenants and bottlenecks, chains of services, headers, operations, the control laws and the benchmarks,
 //! and `examples/` has programs that run.
@@ -116,6 +117,8 @@ mod listener;
 mod middleware;
 mod observe;
 mod signal;
+#[cfg(feature = "status")]
+mod status;
 mod types;
 mod util;
 
@@ -128,11 +131,15 @@ pub use listener::{Connection, Listener};
 pub use middleware::{
     Arrival, Carried, Ending, Fallback, Gate, GateLayer, Hold, ResponseFuture, Shed, ShedBody, carry,
 };
-pub use observe::{Handle, Refused};
+pub use observe::{Force, Handle, Refused};
 pub use signal::Gauge;
+#[cfg(feature = "status")]
+pub use status::StatusPage;
+#[cfg(feature = "serde")]
+pub use types::Config;
 pub use types::{
-    BottleneckSnapshot, ConnectionSnapshot, Counts, Decision, Priority, Reason, RouteSnapshot, Setting,
-    SettingError, Snapshot,
+    BottleneckSnapshot, ConnectionSnapshot, Counts, Decision, LimitCause, LimitChange, Priority, Reason,
+    Resource, RouteSnapshot, Saturation, Setting, SettingError, Snapshot, User, WaitHistogram,
 };
 
 /// Compiles the Rust code in the manual.
@@ -148,6 +155,12 @@ mod manual {
     mod services {}
     #[doc = include_str!("../docs/connections.md")]
     mod connections {}
+    #[doc = include_str!("../docs/configuration.md")]
+    mod configuration {}
+    #[doc = include_str!("../docs/incidents.md")]
+    mod incidents {}
+    #[doc = include_str!("../docs/testing.md")]
+    mod testing {}
     #[doc = include_str!("../docs/headers.md")]
     mod headers {}
     #[doc = include_str!("../docs/operations.md")]

@@ -25,6 +25,8 @@ mod rules;
 mod shares;
 #[path = "../src/limit/slots.rs"]
 mod slots;
+#[path = "../src/limit/usage.rs"]
+mod usage;
 #[path = "../src/limit/waiter.rs"]
 mod waiter;
 
@@ -34,6 +36,7 @@ use law::{
     Mean, PATIENCE, Proof, RouteId,
     backlog::{Backlog, Front},
     patience::Patience,
+    recent::Recent,
     ticks,
 };
 use loom::sync::{Mutex, MutexGuard, Notify, atomic::AtomicU64};

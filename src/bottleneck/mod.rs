@@ -21,8 +21,12 @@ async fn queue<T>(
     turn: impl Future<Output = Result<T, Reason>>,
 ) -> Result<Option<T>, Overloaded> {
     current::note(|notes| notes.met_queue = true);
+    task::current().layer.into_iter().for_each(|layer| named.note_layer(layer));
     match turn.await {
-        Ok(turn) => Ok(Some(turn)),
+        Ok(turn) => {
+            current::note(|notes| notes.has_turn = true);
+            Ok(Some(turn))
+        }
         Err(_) if task::class().is_none() => Ok(None),
         Err(reason) => Err(Overloaded::at(named, reason)),
     }

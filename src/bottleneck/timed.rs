@@ -59,7 +59,7 @@ impl TimedBottleneck {
         let never = || AtomicF64::new(f64::NEG_INFINITY);
         let reading = Arc::new(Reading { began: never(), ended: never(), wait: AtomicF64::new(0.0) });
         let shown = reading.clone();
-        let named = Named::register(name, move || {
+        let named = Named::register(name, None, move || {
             (usize::from(shown.is_pending()), 0, clock::duration(shown.wait(clock::now())))
         });
         let acquire: Box<Acquire> = Box::new(move || {

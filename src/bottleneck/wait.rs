@@ -117,7 +117,7 @@ impl Shared {
     #[inline]
     fn excuse_if_slow(&self) {
         if self.waits.is_slow() {
-            current::note(|notes| notes.met_queue = true);
+            current::note(|notes| (notes.met_queue, notes.has_turn) = (true, true));
         }
     }
 }

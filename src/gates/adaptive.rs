@@ -113,6 +113,10 @@ impl Gate for AdaptiveGate {
         self.limit.report(snapshot);
     }
 
+    fn takes(&self, setting: Setting<'_>) -> bool {
+        matches!(setting, Setting::Ceiling(_))
+    }
+
     fn apply(&self, setting: Setting<'_>) -> bool {
         let Setting::Ceiling(ceiling) = setting else { return false };
         self.limit.set_ceiling(ceiling);

@@ -1,7 +1,7 @@
 use crate::http::Head;
 use crate::limit::{Acquire, Candidate, Limiter, Permit, Queue, WaitChange};
 use crate::middleware::{Arrival, Ending, Gate, GateLayer, Hold};
-use crate::types::{Decision, Reason, Setting, Snapshot};
+use crate::types::{Decision, Reason, Resource, Setting, Snapshot};
 use crate::util::opaque_debug;
 use http::Extensions;
 use std::sync::Arc;
@@ -181,7 +181,11 @@ impl Gate for ConcurrencyGate {
             Some(_) => snapshot.cost_in_flight = Some(self.limiter.in_flight()),
             None => snapshot.in_flight = self.limiter.in_flight(),
         }
-        self.limiter.report_queue(snapshot);
+        self.limiter.report_queue(Resource::FixedLimit(self.limiter.limit()), snapshot);
+    }
+
+    fn takes(&self, setting: Setting<'_>) -> bool {
+        matches!(setting, Setting::Limit(_))
     }
 
     fn apply(&self, setting: Setting<'_>) -> bool {

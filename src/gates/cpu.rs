@@ -168,6 +168,10 @@ impl Gate for CpuGate {
         snapshot.cpu_allowance = self.allowance();
     }
 
+    fn takes(&self, setting: Setting<'_>) -> bool {
+        matches!(setting, Setting::CpuThreshold(_))
+    }
+
     fn apply(&self, setting: Setting<'_>) -> bool {
         let Setting::CpuThreshold(threshold) = setting else { return false };
         self.state.threshold.set(threshold);

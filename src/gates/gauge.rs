@@ -117,6 +117,10 @@ impl Gate for GaugeGate {
         snapshot.add_gauge(self.reason, self.gauge.pressure());
     }
 
+    fn takes(&self, setting: Setting<'_>) -> bool {
+        matches!(setting, Setting::GaugeThreshold(name, _) if name == self.reason.as_str())
+    }
+
     fn apply(&self, setting: Setting<'_>) -> bool {
         match setting {
             Setting::GaugeThreshold(name, threshold) if name == self.reason.as_str() => {

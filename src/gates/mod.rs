@@ -2,6 +2,8 @@
 
 mod adaptive;
 mod concurrency;
+#[cfg(feature = "serde")]
+mod configure;
 #[cfg(feature = "sysinfo")]
 mod cpu;
 mod deadline;

@@ -212,6 +212,10 @@ impl Gate for PriorityGate {
         self.pressure.iter().for_each(|gauge| snapshot.add_gauge(Reason::LowPriority, gauge.pressure()));
     }
 
+    fn takes(&self, setting: Setting<'_>) -> bool {
+        matches!(setting, Setting::DegradeAbove(_) | Setting::RefuseOptionalAbove(_))
+    }
+
     fn apply(&self, setting: Setting<'_>) -> bool {
         match setting {
             Setting::DegradeAbove(pressure) => self.shared.degrade_above.set(pressure),

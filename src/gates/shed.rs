@@ -16,9 +16,8 @@ use crate::limit::adaptive::{AdaptiveHold, Timers};
 use crate::limit::{Permit, WaitChange};
 use crate::middleware::{Arrival, Ending, Gate, GateLayer, Hold};
 use crate::observe::Inspect;
-use crate::types::setting::{not_zero, or_panic};
 use crate::types::{Decision, Priority, Setting, Snapshot};
-use crate::util::opaque_debug;
+use crate::util::{AtomicF64, opaque_debug};
 use bytes::Bytes;
 use http::{Extensions, Response};
 use std::sync::Arc;
@@ -63,16 +62,32 @@ pub type ShedLayer = GateLayer<ShedGate>;
 /// The gate of [`ShedLayer`].
 #[derive(Clone, Default)]
 pub struct ShedGate {
-    priority: Option<PriorityGate>,
-    deadline: Option<DeadlineGate>,
+    pub(super) priority: Option<PriorityGate>,
+    pub(super) deadline: Option<DeadlineGate>,
     /// The parts that decide at once and hold nothing, in the order of [`Stage`].
     stateless: Vec<(Stage, Arc<dyn erased::AnyGate>)>,
     own: OwnGates,
     runtime: RuntimeDelayGate,
     /// It comes first, so that a wait for it does not count as the route's latency.
-    fixed: Option<ConcurrencyGate>,
-    adaptive: AdaptiveGate,
-    max_wait: Option<f64>,
+    pub(super) fixed: Option<ConcurrencyGate>,
+    pub(super) adaptive: AdaptiveGate,
+    max_wait: MaxWait,
+}
+
+/// In seconds.
+#[derive(Clone)]
+struct MaxWait(Arc<AtomicF64>);
+
+impl MaxWait {
+    fn new(seconds: f64) -> Self {
+        Self(AtomicF64::new(seconds).into())
+    }
+}
+
+impl Default for MaxWait {
+    fn default() -> Self {
+        Self::new(f64::INFINITY)
+    }
 }
 
 /// The order of the parts that decide at once. The CPU gate comes last, because it spends a token
@@ -134,8 +149,7 @@ impl ShedLayer {
     /// If it is zero.
     #[track_caller]
     pub fn max_wait(self, wait: Duration) -> Self {
-        let wait = or_panic(not_zero("max_wait", wait)).as_secs_f64();
-        self.with_gate(|gate| gate.max_wait = Some(wait))
+        self.with_setting(Setting::MaxWait(wait))
     }
 
     /// Honours the tier, the time left and the cohort that a [`ClientLayer`](crate::ClientLayer) sends.
@@ -271,8 +285,7 @@ impl Gate for ShedGate {
                 return Decision::Wait;
             }
         }
-        (arrival.max_wait, arrival.deadline) =
-            (self.max_wait.unwrap_or(f64::INFINITY), hold.deadline.deadline());
+        (arrival.max_wait, arrival.deadline) = (self.max_wait.0.get(), hold.deadline.deadline());
         if !hold.past_runtime {
             if !self.own.0.is_empty() {
                 pass!(self.own.check(arrival, &mut hold.own));
@@ -304,6 +317,7 @@ impl Gate for ShedGate {
             own: OwnGates(self.own.0.iter().map(|gate| gate.fork()).collect()),
             runtime: self.runtime.fork(),
             adaptive: self.adaptive.fork(),
+            max_wait: MaxWait::new(self.max_wait.0.get()),
             ..self.clone()
         }
     }
@@ -313,7 +327,15 @@ impl Gate for ShedGate {
     }
 
     fn apply(&self, setting: Setting<'_>) -> bool {
-        self.parts().filter(|part| part.apply(setting)).count() > 0
+        let Setting::MaxWait(wait) = setting else {
+            return self.parts().filter(|part| part.apply(setting)).count() > 0;
+        };
+        self.max_wait.0.set(wait.as_secs_f64());
+        true
+    }
+
+    fn takes(&self, setting: Setting<'_>) -> bool {
+        matches!(setting, Setting::MaxWait(_)) || self.parts().any(|part| part.takes(setting))
     }
 }
 

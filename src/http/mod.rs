@@ -24,6 +24,6 @@ pub use head::Head;
 pub use probes::Probes;
 pub use reply::Refusals;
 pub(crate) use reply::{has_reason, is_expired, overran, remove_reason};
-pub(crate) use routes::{RouteKey, Routed, Routes, Unproven};
+pub(crate) use routes::{RouteKey, Routed, Routes, Unproven, printable};
 pub(crate) use spelling::Plain;
 pub use upload::UploadListener;

@@ -108,10 +108,7 @@ impl Routes {
             return Routed { id: OTHER, unproven: Some(Unproven(hash)) };
         };
         if id != OTHER {
-            self.names.get_or_init(id.into(), || {
-                let printable = |c: char| if c.is_control() { char::REPLACEMENT_CHARACTER } else { c };
-                prefix.chars().chain(key.chars()).take(LONGEST_NAME).map(printable).collect()
-            });
+            self.names.get_or_init(id.into(), || printable(prefix.chars().chain(key.chars())));
         }
         Routed { id, unproven: None }
     }
@@ -139,6 +136,12 @@ impl Routes {
     pub(crate) fn name(&self, id: RouteId) -> &str {
         self.names.get(id.into()).map_or("other", |name| name)
     }
+}
+
+/// A name that is safe on one line of a log.
+pub(crate) fn printable(name: impl Iterator<Item = char>) -> Box<str> {
+    let breaks_line = |c: char| c.is_control() || c.is_whitespace() && c != ' ';
+    name.take(LONGEST_NAME).map(|c| if breaks_line(c) { char::REPLACEMENT_CHARACTER } else { c }).collect()
 }
 
 /// Clients can invent methods, so the uncommon ones share a name. axum answers HEAD with the GET

@@ -7,6 +7,7 @@
 
 use super::backlog::Front;
 use super::knee::Knee;
+pub(crate) use super::knee::Step;
 use super::trial::Trial;
 use super::{Finding, Outcome, Profile, Proof, RouteId, Sample, Usual, overdue_after, ticks};
 use std::collections::BTreeMap;
@@ -87,6 +88,11 @@ impl Control {
 
     pub(crate) fn limit(&self) -> usize {
         self.trial.as_ref().map_or(self.knee.limit(), |&(_, limit)| limit)
+    }
+
+    /// How its limit compares with the one before. None during the trial.
+    pub(crate) fn step(&self) -> Option<Step> {
+        self.trial.is_none().then_some(self.knee.step)
     }
 
     /// The limit, and the slots that no longer count.

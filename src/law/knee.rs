@@ -43,7 +43,7 @@ const OWN_QUEUE: f64 = 0.4;
 
 /// How a round's limit compares with the one before.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-enum Step {
+pub(crate) enum Step {
     Hold,
     #[default]
     Cut,
@@ -57,7 +57,7 @@ pub(super) struct Knee {
     usual: Usual,
     evidence: f64,
     limit: f64,
-    step: Step,
+    pub(super) step: Step,
     stepped_at: f64,
     /// The limit to which a failed raise or cut returns.
     held: f64,

@@ -22,11 +22,13 @@ mod delegation;
 pub(crate) mod depth;
 mod knee;
 pub(crate) mod patience;
+pub(crate) mod recent;
 mod round;
 pub(crate) mod shortfall;
 pub(crate) mod stall;
 pub(crate) mod throttle;
 mod trial;
+pub(crate) mod vitals;
 pub(crate) mod watch;
 mod work;
 

@@ -7,6 +7,8 @@
 //! `suspicion = max(0, suspicion + (overdue ? 1 : prompt ? -PROMPT : 0))`
 
 use super::delegation::Delegation;
+use super::recent::WINDOW;
+use super::vitals::Vitals;
 use super::{Finding, Mean, Outcome, Profile, Sample, TINY, overdue_after, prompt_within};
 use std::collections::VecDeque;
 
@@ -79,6 +81,9 @@ pub(crate) struct Watch {
     late_answers: f64,
     /// The usual number of frames.
     frames: Mean,
+    /// How many requests the last prompt answer overtook, timed or not.
+    pub(crate) hanging: f64,
+    pub(crate) vitals: Vitals,
     /// When the route last came out from under a limit.
     pub(crate) released_at: f64,
 }
@@ -104,6 +109,8 @@ impl Default for Watch {
             may_idle: false,
             late_answers: 0.0,
             frames: Mean::default(),
+            hanging: 0.0,
+            vitals: Vitals::default(),
             released_at: f64::NEG_INFINITY,
         }
     }
@@ -163,7 +170,10 @@ impl Watch {
         if self.base.get().is_none_or(is_prompt) {
             self.late_answers = 0.0;
             self.prompt_at = self.prompt_at.max(began);
-            self.overtaken = in_flight.saturating_sub(self.young.into()) as f64 / f64::from(stride);
+            let older = in_flight.saturating_sub(self.young.into()) as f64;
+            self.overtaken = older / f64::from(stride);
+            // Those that a release has just let in all at once are not old.
+            self.hanging = if now - self.released_at > WINDOW { older } else { 0.0 };
         }
         let gap = now - self.answered_at.replace(now).unwrap_or(now);
         let span = MEMORY * overdue_after(self.base.get().unwrap_or(0.0));
@@ -230,7 +240,11 @@ impl Watch {
     /// A request has ended, of which some call was queued in another service. Says whether the route's delay is left
     /// to that.
     pub(crate) fn delegates(&mut self, now: f64, own_time: f64) -> bool {
-        self.delegation.extend(now, own_time, self.base.get().unwrap_or(0.0));
+        // It learns nothing while it delegates, and could not tell a queue of its own without a base.
+        let Some(base) = self.base.get().filter(|_| self.base.count() >= FEWEST_SAMPLES) else {
+            return false;
+        };
+        self.delegation.extend(now, own_time, base);
         let delegates = self.delegation.covers(now);
         self.suspicion = if delegates { 0.0 } else { self.suspicion };
         delegates
@@ -288,15 +302,20 @@ impl Watch {
         self.is_apart && self.expected.get().is_some() && self.suspicion < RELAPSE && !self.is_quiet()
     }
 
+    /// Its usual latency, and its usual answers a second.
+    pub(crate) fn usual(&self) -> Option<(f64, f64)> {
+        Some((self.base.get()?, self.gap.get()?.max(TINY).recip()))
+    }
+
     /// None until it has had an answer.
     pub(crate) fn profile(&self, now: f64) -> Option<Profile> {
-        let base = self.base.get()?;
+        let (base, rate) = self.usual()?;
         let overdue_after = overdue_after(self.expected.get().unwrap_or(base));
         Some(Profile {
             base,
             variance: self.variance(),
             samples: self.base.count(),
-            rate: self.gap.get()?.max(TINY).recip(),
+            rate,
             delay: if self.is_slow() { (overdue_after - base).max(0.0) } else { 0.0 },
             onset: self.onset().unwrap_or(now),
             prompt_at: self.prompt_at,

@@ -46,6 +46,10 @@ impl<K: Copy + Ord, V: Default> Fair<K, V> {
         &mut self.shares.entry(key).or_default().value
     }
 
+    pub(super) fn iter(&self) -> impl Iterator<Item = (K, &V)> {
+        self.shares.iter().map(|(&key, share)| (key, &share.value))
+    }
+
     /// Those that have waiters, best first.
     pub(super) fn waiting(&self) -> impl Iterator<Item = &V> {
         self.order.iter().map(|(.., key)| &self.shares[key].value)

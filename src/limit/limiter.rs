@@ -3,7 +3,7 @@ use super::slots::Slots;
 use super::{Acquire, Class, Permit, Queue, Rules};
 use crate::law::stall::LOOK_EVERY;
 use crate::types::setting::{at_least_one, or_panic, share};
-use crate::types::{Decision, Priority, Reason, Snapshot};
+use crate::types::{Decision, Priority, Reason, Resource, Snapshot};
 use crate::util::{Stripes, clock};
 use std::future::poll_fn;
 use std::pin::pin;
@@ -195,7 +195,10 @@ impl Limiter {
     }
 
     /// Adds the queue to a snapshot, and gives its longest wait.
-    pub(crate) fn report_queue(&self, snapshot: &mut Snapshot) -> Duration {
+    pub(crate) fn report_queue(&self, resource: Resource, snapshot: &mut Snapshot) -> Duration {
+        if snapshot.is_detailed {
+            snapshot.saturated.extend(self.saturation(resource));
+        }
         let (len, wait) = self.queued();
         snapshot.queued += len;
         snapshot.queue_wait = snapshot.queue_wait.max(wait);

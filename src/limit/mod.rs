@@ -15,10 +15,12 @@ mod permit;
 mod queue;
 mod rules;
 pub(crate) mod runtime;
+mod saturation;
 mod settings;
 mod shares;
 mod slots;
 pub(crate) mod threads;
+mod usage;
 mod waiter;
 pub(crate) mod waits;
 
@@ -36,6 +38,7 @@ pub use settings::{DropPolicy, Queue};
 // the same files against loom's primitives and a clock of their own.
 use crate::law::backlog::{Backlog, Front};
 use crate::law::patience::Patience;
+use crate::law::recent::Recent;
 use crate::law::{Mean, PATIENCE, Proof, RouteId, ticks};
 use crate::types::{Cohort, Priority, Reason};
 use crate::util::clock::now;

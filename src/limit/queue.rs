@@ -8,6 +8,7 @@
 use super::class::{Class, RANKS};
 use super::line::Line;
 use super::shares::{FlowId, Shares};
+use super::usage::Totals;
 use super::waiter::{Charge, Verdict, Waiter, flow_of};
 use super::{Backlog, DropPolicy, Mean, PATIENCE, Patience, Proof, Reason, RouteId, Rules};
 use std::collections::BTreeMap;
@@ -63,6 +64,8 @@ pub(super) struct Waiters {
     serial: u64,
     /// How many of the waiters are streams.
     streams: usize,
+    /// The time that has last been passed in.
+    now: f64,
 }
 
 impl Waiters {
@@ -77,6 +80,7 @@ impl Waiters {
             held: BTreeMap::new(),
             serial: 0,
             streams: 0,
+            now: 0.0,
         }
     }
 
@@ -94,8 +98,13 @@ impl Waiters {
         self.oldest().map_or(0.0, |key| now - self.line.get(key).since)
     }
 
+    pub(super) fn totals(&self, now: f64) -> Totals {
+        self.shares.totals(now)
+    }
+
     /// Call this first, each time that the lock is taken.
     pub(super) fn advance(&mut self, now: f64) {
+        self.now = now;
         self.backlog.advance(now, self.len() == 0);
         self.patience.endure(now, self.longest_wait(now));
     }
@@ -177,6 +186,7 @@ impl Waiters {
             verdict: None,
         };
         self.revalue(flow, seconds);
+        self.shares.flow(flow).usage.ask(now, cost);
         self.backlog.arrive(cost);
         self.backlog.forget_unproven(self.patience(&waiter).max(PATIENCE));
         if self.is_beyond_patience(&waiter, now) {
@@ -230,6 +240,7 @@ impl Waiters {
     fn lose(&mut self, flow: FlowId, cost: f64) {
         self.backlog.leave(cost, true);
         let flow = self.shares.flow(flow);
+        flow.usage.lose(self.now);
         flow.losses = LOSSES.min(flow.losses + 1);
     }
 
@@ -355,6 +366,7 @@ impl Waiters {
         if verdict.is_ok() {
             self.backlog.serve(cost);
             let flow = self.shares.flow(id);
+            flow.usage.serve(self.now, cost);
             flow.losses = flow.losses.saturating_sub(flow.line.is_empty().into());
         } else {
             self.lose(id, cost);

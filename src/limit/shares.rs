@@ -6,6 +6,7 @@
 use super::class::{Caller, RANKS};
 use super::cohorts::Cohorts;
 use super::fair::Fair;
+use super::usage::{Totals, Usage};
 use super::{Mean, RouteId, ticks};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -34,6 +35,7 @@ pub(super) struct Flow {
     pub(super) brief: usize,
     /// How long its requests have held their slots, if callers are told apart.
     pub(super) held: Mean,
+    pub(super) usage: Usage,
 }
 
 #[derive(Debug, Default)]
@@ -86,6 +88,14 @@ impl Shares {
         accounts
             .filter_map(move |account| account.routes.get(route))
             .flat_map(|flow| flow.line.values().copied())
+    }
+
+    pub(super) fn totals(&self, now: f64) -> Totals {
+        let mut totals = Totals::default();
+        for (caller, account) in self.0.iter().flat_map(|tier| tier.callers.iter()) {
+            account.routes.iter().for_each(|(route, flow)| totals.add(caller, route, &flow.usage, now));
+        }
+        totals
     }
 
     /// Keeps the number of callers bounded.

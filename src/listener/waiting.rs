@@ -101,6 +101,7 @@ impl Waiting {
             |(since, before)| now - since >= PATIENCE || deserters.wrapping_sub(before) >= DESERTERS;
         let length = if self.full_since.is_some_and(is_flood) { room.div_ceil(2) } else { usize::MAX };
         let caller = self.known.caller(self.hash(peer), || 1.0);
+        listening.peers.note(caller.id, || Some(peer.ip().to_canonical().to_string()));
         let (shared, ready) = (self.shared.clone(), self.ready.0.clone());
         tokio::spawn(async move {
             let turn = async {

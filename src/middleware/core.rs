@@ -4,18 +4,20 @@ use super::current::{self, Current};
 use super::{Arrival, Gate, Hold};
 use crate::connection::InRequest;
 use crate::http::{
-    BodyDeadline, Callers, Head, Probes, Refusals, RouteKey, Routed, Unproven, Weight, task_headers, upload,
+    BodyDeadline, Callers, Degraded, Head, Probes, Refusals, RouteKey, Routed, Unproven, Weight,
+    task_headers, upload,
 };
 use crate::law::RouteId;
 use crate::limit::{Caller, Candidate};
-use crate::observe::{LAME_DUCK, Mode, Observer, Refused};
+use crate::observe::{FORCED, Force, LAME_DUCK, Mode, Observer, Refused};
 use crate::types::{Cohort, Decision, Priority, Reason};
-use crate::util::{Census, Local, Stripes};
+use crate::util::{Census, Local, Stripes, lock};
 use http::{Method, Request};
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use tower_service::Service;
 
+pub(super) type CallerName = dyn Fn(&Head<'_>) -> Option<String> + Send + Sync;
 pub(super) type OnRefusal = dyn Fn(&Refused<'_>) + Send + Sync;
 
 #[derive(Clone)]
@@ -40,6 +42,7 @@ pub(super) struct Common {
     pub(super) trusts_callers: bool,
     pub(super) callers: Option<Callers>,
     pub(super) weight: Option<Arc<Weight>>,
+    pub(super) caller_name: Option<Arc<CallerName>>,
 }
 
 impl Common {
@@ -65,6 +68,8 @@ pub(super) struct RequestState<H> {
     pub(super) is_http1: bool,
     /// A queue has had a say in its latency.
     pub(super) was_queued: bool,
+    /// A test has forced that.
+    pub(super) is_degraded: bool,
     /// Boxed, since few requests have one.
     pub(super) body_deadline: Option<Box<BodyDeadline>>,
     pub(super) current: Current,
@@ -107,6 +112,11 @@ impl<G: Gate> Core<G> {
         }
         // Counted before the mode is read, so a request that a drain does not count is refused.
         state.in_flight = Some(self.observer.join());
+        if self.observer.flags().any(FORCED)
+            && let Some(refusal) = self.obey_force(request, state)
+        {
+            return refusal;
+        }
         self.decide(request, state, false)
     }
 
@@ -211,15 +221,33 @@ impl<G: Gate> Core<G> {
             && self.enforces(Reason::NotReady, request, state)
     }
 
+    #[inline]
+    fn admit_caller(&self, callers: &Callers, head: &Head<'_>) {
+        let hash = callers.hash(head);
+        callers.known.admit(hash);
+        self.common.caller_name.iter().for_each(|name| self.observer.callers.note(hash, || name(head)));
+    }
+
+    /// Gives the refusal, if that is what a test has forced on this request.
+    #[cold]
+    fn obey_force<B>(&self, request: &Request<B>, state: &mut RequestState<G::Hold>) -> Option<Decision> {
+        let force =
+            (*lock(&self.observer.force)).filter(|_| self.observer.flags().mode() == Mode::Enforce)?;
+        state.is_degraded = force == Force::Degraded && state.tier < Priority::Critical;
+        let reason = force.refusal(state.tier)?;
+        state.route = self.observer.routes.route(&Head::of(request), self.common.route_key.as_deref()).id;
+        self.enforces(reason, request, state).then_some(Decision::Refuse(reason))
+    }
+
     /// The last step before the inner service is called.
     #[inline(always)]
     pub(super) fn admit<B>(&self, request: &mut Request<B>, state: &mut RequestState<G::Hold>) {
         if state.in_flight.is_some() {
             self.observer.admitted(state.route, state.tier);
-            self.common
-                .callers
-                .iter()
-                .for_each(|callers| callers.known.admit(callers.hash(&Head::of(request))));
+            self.common.callers.iter().for_each(|callers| self.admit_caller(callers, &Head::of(request)));
+            if state.is_degraded {
+                request.extensions_mut().insert(Degraded(true));
+            }
         }
         self.gate.prepare(&mut state.hold, request.extensions_mut());
         state.current.set_deadline(|| request.extensions().get().copied());

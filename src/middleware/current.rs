@@ -6,6 +6,7 @@
 use super::tab::Tab;
 use crate::http::Deadline;
 use crate::limit::Class;
+use crate::limit::adaptive::Excused;
 use crate::observe::Observer;
 use crate::types::{Begun, Cohort, Priority};
 use crate::util::Local;
@@ -31,17 +32,21 @@ pub(super) struct Record {
     pub(super) cohort: Cohort,
     pub(super) deadline: Option<Deadline>,
     pub(super) is_enforcing: bool,
+    /// The layer that has numbered its route.
+    pub(super) layer: Option<usize>,
     pub(super) notes: Notes,
     /// It has been counted as overloaded.
     is_counted: bool,
     pub(super) tab: Tab,
+    excused: Option<Excused>,
     outer: Option<Box<Record>>,
 }
 
-/// What has happened to a request in the handler. The first two are cleared when its layer looks.
+/// What has happened to a request in the handler. The first three are cleared when its layer looks.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Notes {
     pub(crate) met_queue: bool,
+    pub(crate) has_turn: bool,
     pub(crate) is_overloaded: bool,
     /// A call of its own has had all the retries that it will get.
     pub(crate) forbids_retry: bool,
@@ -92,9 +97,11 @@ impl Current {
             cohort: class.cohort.unwrap_or_else(Cohort::draw),
             deadline: None,
             is_enforcing: false,
+            layer: None,
             is_counted: false,
             notes: Notes::default(),
             tab: Tab::default(),
+            excused: None,
             outer: None,
         };
         let record = match SPARE.try_with(|spare| spare.borrow_mut().pop()).ok().flatten() {
@@ -121,8 +128,9 @@ impl Current {
 
     fn lend_record(&mut self, observer: Option<&Local<Observer>>) -> Lent<'_> {
         let Some(mut record) = self.record.take() else { return Lent(None) };
-        record.is_enforcing =
-            observer.map_or(record.is_enforcing, |observer| observer.flags().is_enforcing());
+        if let Some(observer) = observer {
+            (record.is_enforcing, record.layer) = (observer.flags().is_enforcing(), Some(observer.id()));
+        }
         let lend = |current: &Cell<_>| {
             record.outer = current.take();
             current.set(Some(record));
@@ -133,13 +141,19 @@ impl Current {
     /// Counts a bottleneck's refusal, and says whether the request has met a bottleneck's queue since this
     /// was last called.
     #[inline]
-    pub(super) fn read_notes(&mut self, observer: impl FnOnce() -> Option<Local<Observer>>) -> bool {
-        let Some(Record { notes, class, is_counted, .. }) = self.record.as_deref_mut() else { return false };
+    pub(super) fn read_notes(&mut self, observer: impl Fn() -> Option<Local<Observer>>) -> bool {
+        let Some(Record { notes, class, is_counted, excused, .. }) = self.record.as_deref_mut() else {
+            return false;
+        };
         if std::mem::take(&mut notes.is_overloaded)
             && !std::mem::replace(is_counted, true)
-            && let Some(observer) = observer()
+            && let Some(observer) = observer().and_then(|observer| observer.stripes())
         {
             observer.overloaded(class.route, class.tier);
+        }
+        if std::mem::take(&mut notes.has_turn) && excused.is_none() {
+            *excused =
+                observer().and_then(|observer| Some(Excused::new(observer.adaptive.get()?, class.route)));
         }
         std::mem::take(&mut notes.met_queue)
     }
@@ -168,7 +182,10 @@ impl Current {
     /// It no longer holds anything from a bottleneck, as far as can be known.
     #[inline]
     pub(super) fn settle(&mut self) {
-        self.record.iter_mut().for_each(|record| record.tab.settle());
+        if let Some(record) = &mut self.record {
+            record.tab.settle();
+            record.excused.take().into_iter().for_each(Excused::answer);
+        }
     }
 }
 
@@ -194,6 +211,7 @@ impl Drop for Current {
         #[inline(never)]
         fn recycle(mut record: Box<Record>) {
             record.tab.settle();
+            record.excused = None;
             let _ = SPARE.try_with(|spare| {
                 let spare = &mut *spare.borrow_mut();
                 spare.extend((spare.len() < SPARES).then_some(record));

@@ -3,9 +3,7 @@ use super::core::{Core, RequestState, run};
 use super::parked::{Parked, Waited};
 use super::work::BodyWork;
 use super::{Ending, Gate, Hold, ShedBody};
-use crate::http::{
-    Arrived, BodyDeadline, Dialect, Head, grpc, mark_degraded, remove_reason, task_headers, upload,
-};
+use crate::http::{BodyDeadline, Dialect, Head, grpc, mark_degraded, remove_reason, task_headers, upload};
 use crate::law::LEAST_MARGIN;
 use crate::observe::Observer;
 use crate::types::Reason;
@@ -71,12 +69,11 @@ impl<S: Service<Request<B>>, G: Gate, B: 'static> ResponseFuture<S, G, B> {
         let PhaseProj::Parked { parked } = phase.as_mut().project() else { return Poll::Ready(()) };
         let waited = ready!(parked.poll(cx));
         if let PhaseOwned::Parked { parked } = phase.as_mut().project_replace(Phase::Done) {
-            let Parked { core, mut inner, request, mut state, upload, .. } = *parked;
+            let Parked { core, mut inner, request, mut state, upload, wait, .. } = *parked;
             phase.set(match waited {
                 Waited::Start => {
                     let mut request = upload.hand_over(request);
-                    let waited = || request.extensions().get().map_or(0.0, Arrived::seconds_ago);
-                    state.was_queued = state.cohort.is_some() && waited() > LEAST_MARGIN;
+                    state.was_queued = wait.since.elapsed().as_secs_f64() > LEAST_MARGIN;
                     core.admit(&mut request, &mut state);
                     Phase::Running { future: run!(G, state, inner.call(request)), state }
                 }
@@ -161,7 +158,7 @@ impl<H: Hold> RequestState<H> {
             status,
             headers: response.headers_mut(),
             is_refusal,
-            degraded: false,
+            degraded: self.is_degraded && !is_refusal,
             was_queued: self.was_queued,
             downstream: self.current.downstream(),
             body_deadline: None,

@@ -69,6 +69,11 @@ pub trait Gate: Clone + Send + Sync + 'static {
     /// Adds its readings to a snapshot.
     fn report(&self, _snapshot: &mut Snapshot) {}
 
+    /// Whether [`apply`](Self::apply) would take a setting. Several that are applied together are all asked about first.
+    fn takes(&self, _setting: Setting<'_>) -> bool {
+        false
+    }
+
     /// Applies a setting, which has been checked, and says whether it was one of this gate's.
     fn apply(&self, _setting: Setting<'_>) -> bool {
         false
@@ -78,6 +83,10 @@ pub trait Gate: Clone + Send + Sync + 'static {
 impl<G: Gate> Inspect for G {
     fn report(&self, snapshot: &mut Snapshot) {
         Gate::report(self, snapshot);
+    }
+
+    fn takes(&self, setting: Setting<'_>) -> bool {
+        Gate::takes(self, setting)
     }
 
     fn apply(&self, setting: Setting<'_>) -> bool {

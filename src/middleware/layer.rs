@@ -159,6 +159,20 @@ impl<G: Gate> GateLayer<G> {
         self.common(|common| common.weight = Some(Arc::new(weight)))
     }
 
+    /// Names callers under [`fair_by`](Self::fair_by) in [`Snapshot::explain`](crate::Snapshot::explain), the logs and the
+    /// status page. Without it they are numbers, since keys may be secrets. They never become labels of metrics.
+    ///
+    /// It is called for few requests. 4,096 names are kept, those of busy callers above all.
+    ///
+    /// ```
+    /// let layer = tower_shed::ShedLayer::new()
+    ///     .fair_by_header("x-tenant")
+    ///     .name_callers(|head| Some(head.headers.get("x-tenant")?.to_str().ok()?.into()));
+    /// ```
+    pub fn name_callers(self, name: impl Fn(&Head<'_>) -> Option<String> + Send + Sync + 'static) -> Self {
+        self.common(|common| common.caller_name = Some(Arc::new(name)))
+    }
+
     /// Calls this for each refusal, on the request's task. Keep it quick: it runs under overload.
     pub fn on_refusal(self, callback: impl Fn(&Refused<'_>) + Send + Sync + 'static) -> Self {
         self.0.observer.want_routes();

@@ -13,7 +13,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 use tokio::sync::futures::OwnedNotified;
-use tokio::time::{Sleep, sleep};
+use tokio::time::{Instant, Sleep, sleep};
 use tower_service::Service;
 
 /// A gate that says `Wait` this often in one poll has nothing to wait on, and is asked again only
@@ -27,10 +27,23 @@ pub(super) struct Parked<S, G: Gate, B> {
     pub(super) request: Request<B>,
     pub(super) state: RequestState<G::Hold>,
     pub(super) upload: Upload,
+    pub(super) wait: Wait<G>,
     /// The gate has admitted it, and it waits only for the inner service.
     admitted: bool,
     pause: Option<Pin<Box<Sleep>>>,
     switched: Option<Pin<Box<OwnedNotified>>>,
+}
+
+/// Goes into the layer's histogram, however it ends.
+pub(super) struct Wait<G> {
+    core: Local<Core<G>>,
+    pub(super) since: Instant,
+}
+
+impl<G> Drop for Wait<G> {
+    fn drop(&mut self) {
+        self.core.observer.waits.add(self.since.elapsed());
+    }
 }
 
 /// The body of a parked request.
@@ -78,6 +91,7 @@ impl<S: Service<Request<B>>, G: Gate, B: 'static> Parked<S, G, B> {
             request,
             state,
             upload,
+            wait: Wait { core: core.clone(), since: Instant::now() },
             admitted,
             pause: None,
             switched: None,

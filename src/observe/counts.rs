@@ -1,6 +1,6 @@
 //! What happened to requests, by route, tier and reason.
 
-use crate::http::Routes;
+use super::refusing::Refusing;
 use crate::law::RouteId;
 use crate::types::{Counts, PerRoute, Priority, Reason, Snapshot};
 use crate::util::PerThread;
@@ -19,6 +19,7 @@ pub(super) struct RouteCounts {
     degraded: ByTier,
     overloaded: ByTier,
     would_hold: ByTier,
+    pub(super) refusing: Refusing,
     /// By whether the refusal was made, then by reason.
     refused: OnceLock<Box<[[ByTier; REASONS]; 2]>>,
     #[cfg(feature = "metrics")]
@@ -48,13 +49,18 @@ impl Tally {
         self.routes.iter().map(|(_, counts)| counts.admitted.sum(sum)).sum()
     }
 
-    pub(super) fn report(&self, names: &Routes, snapshot: &mut Snapshot) {
+    pub(super) fn report(&self, now: f64, snapshot: &mut Snapshot) {
         for (id, route) in self.routes.iter() {
+            let (own, (rate, bits)) = (snapshot.by_route.entry(*id).or_default(), route.refusing.read(now));
+            let reasons = self.reasons.iter().map_while(OnceLock::get).enumerate();
+            own.refusal_reasons =
+                reasons.filter(|(index, _)| bits & 1 << index != 0).map(|(_, it)| it.as_str()).collect();
+            own.refused_rate = rate;
             for tier in Priority::TIERS {
                 let counts = self.read(route, tier as usize);
                 snapshot.total.add(&counts);
                 snapshot.tiers.entry(tier.as_str()).or_default().add(&counts);
-                snapshot.routes.entry(names.name(*id).into()).or_default().counts.add(&counts);
+                own.counts.add(&counts);
             }
         }
     }

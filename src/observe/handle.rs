@@ -1,7 +1,7 @@
 use super::observer::Observer;
-use super::switches::{CLOSING, DRAINING, LAME_DUCK, OBSERVE, OFF};
-use crate::types::{Setting, SettingError, Snapshot};
-use crate::util::{Census, Stripes, clock};
+use super::switches::{CLOSING, DRAINING, FORCED, LAME_DUCK, OBSERVE, OFF};
+use crate::types::{Priority, Reason, Setting, SettingError, Snapshot};
+use crate::util::{Census, Stripes, clock, lock};
 use std::time::Duration;
 
 /// Looking now and then spares every request the cost of announcing its end.
@@ -21,6 +21,28 @@ const DRAIN_CHECK: Duration = Duration::from_millis(5);
 /// ```
 #[derive(Clone, Debug)]
 pub struct Handle(pub(crate) Stripes<Observer>);
+
+/// A decision for [`Handle::force`]. Probes are never touched.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Force {
+    /// Refuses every request.
+    Refusal(Reason),
+    /// Refuses the requests of lower tiers than this.
+    RefusalBelow(Priority, Reason),
+    /// Has all but critical requests answered in [degraded](crate::Degraded) mode.
+    Degraded,
+}
+
+impl Force {
+    pub(crate) fn refusal(self, tier: Priority) -> Option<Reason> {
+        match self {
+            Self::Refusal(reason) => Some(reason),
+            Self::RefusalBelow(spared, reason) => (tier < spared).then_some(reason),
+            Self::Degraded => None,
+        }
+    }
+}
 
 impl Handle {
     /// The layer's readings and counts.
@@ -45,6 +67,21 @@ impl Handle {
     /// counts and drains.
     pub fn set_enabled(&self, enabled: bool) {
         self.0.switch(OFF, !enabled);
+    }
+
+    /// For your tests: decides on new requests with no load, until it is called with `None`. The replies, counts and
+    /// fallbacks are the real ones. It does nothing while the layer is off or only observes.
+    ///
+    /// ```
+    /// use tower_shed::{Force, Reason, ShedLayer};
+    ///
+    /// let layer = ShedLayer::new();
+    /// layer.handle().force(Force::Refusal(Reason::QueueFull));
+    /// ```
+    pub fn force(&self, force: impl Into<Option<Force>>) {
+        let force = force.into();
+        *lock(&self.0.force) = force;
+        self.0.switch(FORCED, force.is_some());
     }
 
     /// Stops a server without failing a request. Give this to axum's `with_graceful_shutdown` or to

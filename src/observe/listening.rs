@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 pub(crate) struct Listening {
     pub(crate) table: Arc<Table>,
     pub(crate) handshakes: Arc<Handshakes>,
+    pub(crate) peers: super::Names,
     /// Accepted, and not yet handed to the server.
     pub(crate) waiting: AtomicUsize,
     pub(crate) limit: AtomicUsize,
@@ -38,7 +39,7 @@ impl ConnectionCounts {
         let [accepted, refused, evicted, accept_errors] = self.0.each_ref().map(|count| count.load(Relaxed));
         let mut snapshot =
             ConnectionSnapshot { accepted, refused, evicted, accept_errors, ..Default::default() };
-        for Listening { table, handshakes, waiting, limit } in listeners.iter().map(|it| &**it) {
+        for Listening { table, handshakes, waiting, limit, .. } in listeners.iter().map(|it| &**it) {
             snapshot.open += table.len();
             snapshot.limit = snapshot.limit.max(limit.load(Relaxed));
             snapshot.waiting += waiting.load(Relaxed);

@@ -1,8 +1,10 @@
 //! Logs each spell of shedding: once for each reason as it appears, and once at the end.
 
-use super::ConnectionEvent;
+use super::switches::DRAINING;
+use super::{ConnectionEvent, Observer};
+use crate::law::RouteId;
 use crate::types::Reason;
-use crate::util::{AtomicF64, clock};
+use crate::util::{AtomicF64, Stripes, clock};
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 /// A spell ends with the first admission after this many seconds without a refusal.
@@ -40,15 +42,15 @@ impl Spell {
 
     pub(super) fn refused(
         &self,
-        layer: impl Fn() -> &'static str,
+        layer: &Stripes<Observer>,
         index: usize,
         reason: Reason,
-        route: &str,
+        route: RouteId,
         enforced: bool,
     ) {
         self.refusals.fetch_add(1, Relaxed);
         if self.begins(index) {
-            tracing::warn!(target: "tower_shed", layer = layer(), reason = reason.as_str(), route, observe_only = !enforced, "shedding started");
+            tracing::warn!(target: "tower_shed", layer = layer.name(), reason = reason.as_str(), route = layer.routes.name(route), observe_only = !enforced, why = layer.explanation(), "shedding started");
         }
     }
 
@@ -58,27 +60,22 @@ impl Spell {
         }
     }
 
-    pub(super) fn connection(
-        &self,
-        layer: impl Fn() -> &'static str,
-        event: ConnectionEvent,
-        is_draining: bool,
-    ) {
+    pub(super) fn connection(&self, layer: &Stripes<Observer>, event: ConnectionEvent) {
         let reason = match event {
             ConnectionEvent::Accepted => {
                 if let Some((closed, seconds)) = self.ends() {
-                    tracing::info!(target: "tower_shed", layer = layer(), closed, seconds, "connections recovered");
+                    tracing::info!(target: "tower_shed", layer = layer.name(), closed, seconds, "connections recovered");
                 }
                 return;
             }
-            ConnectionEvent::Evicted if is_draining => return,
+            ConnectionEvent::Evicted if layer.flags().any(DRAINING) => return,
             ConnectionEvent::Refused => "too_many_handshakes",
             ConnectionEvent::Evicted => "too_many_open",
             ConnectionEvent::AcceptFailed => "out_of_descriptors",
         };
         self.refusals.fetch_add((event != ConnectionEvent::AcceptFailed).into(), Relaxed);
         if self.begins(event as usize) {
-            tracing::warn!(target: "tower_shed", layer = layer(), reason, "shedding connections");
+            tracing::warn!(target: "tower_shed", layer = layer.name(), reason, why = layer.explanation(), "shedding connections");
         }
     }
 

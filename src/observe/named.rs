@@ -1,14 +1,17 @@
 //! What is known of the named bottlenecks. They belong to the process, and not to one layer.
 
 use crate::limit::Limiter;
-use crate::types::{BottleneckSnapshot, Reason};
+use crate::types::{BottleneckSnapshot, Reason, Resource, Saturation};
 use crate::util::{PerThread, lock, opaque_debug};
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 static ALL: Mutex<Vec<Weak<Named>>> = Mutex::new(Vec::new());
+
+const NO_LAYER: usize = 0;
+const SEVERAL_LAYERS: usize = usize::MAX;
 
 /// How many are pending, how many are queued, and the longest wait.
 pub(crate) type Queues = (usize, usize, Duration);
@@ -17,6 +20,9 @@ pub(crate) type Queues = (usize, usize, Duration);
 pub(crate) struct Named {
     pub(crate) name: &'static str,
     read: Box<dyn Fn() -> Queues + Send + Sync>,
+    /// Its queue, if it has one, and the layer whose routes and callers are in that.
+    limiter: Option<Limiter>,
+    layer: AtomicUsize,
     served: PerThread<AtomicU64>,
     refused: AtomicU64,
     #[cfg(feature = "tracing")]
@@ -30,7 +36,7 @@ opaque_debug!(Named);
 impl Named {
     /// For one whose slots and queue are a limiter's.
     pub(crate) fn of(name: &'static str, limiter: Limiter) -> Arc<Self> {
-        Self::register(name, move || {
+        Self::register(name, Some(limiter.clone()), move || {
             let (queued, wait) = limiter.queued();
             (limiter.in_flight(), queued, wait)
         })
@@ -39,11 +45,14 @@ impl Named {
     /// It is reported until it is dropped.
     pub(crate) fn register(
         name: &'static str,
+        limiter: Option<Limiter>,
         read: impl Fn() -> Queues + Send + Sync + 'static,
     ) -> Arc<Self> {
         let named = Arc::new(Self {
             name,
             read: Box::new(read),
+            limiter,
+            layer: AtomicUsize::new(NO_LAYER),
             served: PerThread::default(),
             refused: AtomicU64::new(0),
             #[cfg(feature = "tracing")]
@@ -66,6 +75,18 @@ impl Named {
         self.log.bottleneck_served(self.name);
     }
 
+    /// A request of this layer joins its queue.
+    pub(crate) fn note_layer(&self, layer: usize) {
+        let next = |known| {
+            (known != layer && known != SEVERAL_LAYERS).then_some(if known == NO_LAYER {
+                layer
+            } else {
+                SEVERAL_LAYERS
+            })
+        };
+        let _ = self.layer.fetch_update(Relaxed, Relaxed, next);
+    }
+
     /// A limit at the door holds requests back for its sake.
     pub(crate) fn saturated(&self) {
         #[cfg(feature = "tracing")]
@@ -81,11 +102,27 @@ impl Named {
     }
 }
 
+fn all() -> Vec<Arc<Named>> {
+    lock(&ALL).iter().filter_map(Weak::upgrade).collect()
+}
+
+/// Each layer numbers its routes and callers by itself, so they are left out unless they are all this layer's.
+pub(super) fn saturations(layer: usize) -> impl Iterator<Item = Saturation> {
+    all().into_iter().filter_map(move |named| {
+        let saturation = named.limiter.as_ref()?.saturation(Resource::Bottleneck(named.name))?;
+        let is_own = named.layer.load(Relaxed) == layer;
+        Some(if is_own {
+            saturation
+        } else {
+            Saturation { routes: Vec::new(), callers: Vec::new(), ..saturation }
+        })
+    })
+}
+
 /// Those with one name are added up.
 pub(super) fn snapshots() -> BTreeMap<&'static str, BottleneckSnapshot> {
-    let all: Vec<_> = lock(&ALL).iter().filter_map(Weak::upgrade).collect();
     let mut snapshots = BTreeMap::<_, BottleneckSnapshot>::new();
-    for named in all {
+    for named in all() {
         let (snapshot, (pending, queued, wait)) = (snapshots.entry(named.name).or_default(), (named.read)());
         snapshot.pending += pending;
         snapshot.queued += queued;

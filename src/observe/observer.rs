@@ -1,14 +1,19 @@
 use super::counts::Tally;
 use super::listening::{ConnectionCounts, ConnectionEvent, Listening};
-use super::switches::{DRAINING, Flags, LAME_DUCK, OBSERVE, OFF, Switches};
+use super::switches::{FORCED, Flags, Switches};
+use super::waits::Waits;
+use super::{Force, Names};
 use crate::http::{Head, Routes};
 use crate::law::RouteId;
 use crate::limit::adaptive::Adaptive;
 use crate::types::{Priority, Reason, Setting, SettingError, Snapshot};
-use crate::util::{Census, Stripes, lock};
+use crate::util::{Stripes, clock, lock};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 use tokio::sync::{Notify, futures::OwnedNotified};
+
+/// Stands for a bottleneck's refusal, which has no reason of its own.
+const OVERLOADED: Reason = Reason::Custom("overloaded");
 
 /// A refusal, as [`on_refusal`](crate::GateLayer::on_refusal) sees it.
 #[derive(Debug)]
@@ -29,6 +34,7 @@ pub struct Refused<'a> {
 /// The part of a gate that a handle needs, without the gate's type.
 pub(crate) trait Inspect: Send + Sync {
     fn report(&self, snapshot: &mut Snapshot);
+    fn takes(&self, setting: Setting<'_>) -> bool;
     fn apply(&self, setting: Setting<'_>) -> bool;
 }
 
@@ -37,6 +43,12 @@ pub(crate) struct Observer {
     pub(crate) routes: Routes,
     /// The layer's adaptive limit, for bodies to find. A reference of their own would cost every request.
     pub(crate) adaptive: OnceLock<Adaptive>,
+    pub(crate) callers: Names,
+    pub(crate) waits: Waits,
+    pub(crate) force: Mutex<Option<Force>>,
+    /// What it was built from, of the settings that cannot change.
+    #[cfg(feature = "serde")]
+    pub(crate) config: Mutex<crate::types::Config>,
     switches: Switches,
     switched: Arc<Notify>,
     wants_routes: AtomicBool,
@@ -63,6 +75,11 @@ impl Observer {
         Self {
             routes: Routes::default(),
             adaptive: OnceLock::new(),
+            callers: Names::default(),
+            waits: Waits::default(),
+            force: Mutex::default(),
+            #[cfg(feature = "serde")]
+            config: Mutex::default(),
             switches: Switches::default(),
             switched: Arc::default(),
             wants_routes: AtomicBool::new(cfg!(feature = "metrics")),
@@ -87,13 +104,28 @@ impl Observer {
     /// One with the same name and switches, and counts of its own.
     pub(crate) fn fork(&self, gate: Arc<dyn Inspect>) -> Self {
         let fork = Self::new(self.name(), gate);
-        fork.switches.set(self.flags().0, true);
+        fork.switches.set(self.flags().0 & !FORCED, true);
+        #[cfg(feature = "serde")]
+        lock(&fork.config).clone_from(&lock(&self.config));
         fork.wants_routes.store(self.wants_routes(), Relaxed);
         fork
     }
 
     pub(super) fn name(&self) -> &'static str {
         *lock(&self.name)
+    }
+
+    /// Tells it from the other layers that exist.
+    #[inline]
+    pub(crate) fn id(&self) -> usize {
+        std::ptr::from_ref(self).addr()
+    }
+
+    pub(super) fn report_counts(&self, now: f64, snapshot: &mut Snapshot) {
+        self.tally.report(now, snapshot);
+        snapshot.cancelled = self.cancelled.load(Relaxed);
+        snapshot.waits = self.waits.snapshot();
+        snapshot.connections = self.listeners().map(|listeners| self.connections.snapshot(&listeners));
     }
 
     pub(crate) fn set_name(&self, name: &'static str) {
@@ -104,17 +136,16 @@ impl Observer {
         *lock(&self.gate) = gate;
     }
 
-    fn gate(&self) -> Arc<dyn Inspect> {
+    pub(super) fn gate(&self) -> Arc<dyn Inspect> {
         lock(&self.gate).clone()
     }
 
     pub(crate) fn apply(&self, setting: Setting<'_>) -> Result<(), SettingError> {
-        match self.gate().apply(setting.check()?) {
-            true => Ok(()),
-            false => {
-                Err(SettingError(format!("the `{}` layer has no part that takes {setting:?}", self.name())))
-            }
-        }
+        self.gate().apply(setting.check()?).then_some(()).ok_or_else(|| self.lacks(setting))
+    }
+
+    pub(super) fn lacks(&self, setting: Setting<'_>) -> SettingError {
+        SettingError(format!("the `{}` layer has no part that takes {setting:?}", self.name()))
     }
 
     pub(super) fn switch(&self, flags: u8, on: bool) {
@@ -162,12 +193,6 @@ impl Observer {
         super::metrics::degraded(self, route, tier);
     }
 
-    pub(crate) fn overloaded(&self, route: RouteId, tier: Priority) {
-        self.tally.route(route).overload(tier);
-        #[cfg(feature = "metrics")]
-        super::metrics::overloaded(self, route, tier);
-    }
-
     pub(crate) fn would_hold(&self, route: RouteId, tier: Priority) {
         self.tally.route(route).would_hold(tier);
         #[cfg(feature = "metrics")]
@@ -203,10 +228,23 @@ impl Stripes<Observer> {
     pub(crate) fn refused(&self, route: RouteId, tier: Priority, reason: Reason, enforced: bool) {
         let index = self.tally.index(reason);
         self.tally.route(route).refuse(tier, index, enforced);
+        if self.wants_routes() || cfg!(feature = "tracing") {
+            self.tally.route(route).refusing.add(clock::now(), index);
+        }
         #[cfg(feature = "metrics")]
         super::metrics::refused(self, route, tier, reason, enforced);
         #[cfg(feature = "tracing")]
-        self.log.refused(|| self.name(), index, reason, self.routes.name(route), enforced);
+        self.log.refused(self, index, reason, route, enforced);
+    }
+
+    pub(crate) fn overloaded(&self, route: RouteId, tier: Priority) {
+        let (counts, index) = (self.tally.route(route), self.tally.index(OVERLOADED));
+        counts.overload(tier);
+        counts.refusing.add(clock::now(), index);
+        #[cfg(feature = "tracing")]
+        self.log.refused(self, index, OVERLOADED, route, true);
+        #[cfg(feature = "metrics")]
+        super::metrics::overloaded(self, route, tier);
     }
 
     /// Adds a listener, which is reported until it is dropped.
@@ -221,34 +259,6 @@ impl Stripes<Observer> {
         #[cfg(feature = "metrics")]
         super::metrics::connection(self, event);
         #[cfg(feature = "tracing")]
-        self.connection_log.connection(|| self.name(), event, self.flags().any(DRAINING));
-    }
-
-    /// A snapshot without the counts, which take longer to gather.
-    pub(super) fn readings(&self) -> Snapshot {
-        let flags = self.flags();
-        let mut snapshot = Snapshot {
-            layer: self.name(),
-            enabled: !flags.any(OFF),
-            observe_only: flags.any(OBSERVE),
-            lame_duck: flags.any(LAME_DUCK),
-            draining: flags.any(DRAINING),
-            cancelled: self.cancelled.load(Relaxed),
-            connections: self.listeners().map(|listeners| self.connections.snapshot(&listeners)),
-            ..Snapshot::default()
-        };
-        self.gate().report(&mut snapshot);
-        snapshot.in_flight = snapshot.in_flight.max(self.count().saturating_sub(snapshot.queued));
-        snapshot
-    }
-
-    pub(super) fn snapshot(&self) -> Snapshot {
-        let mut snapshot = self.readings();
-        snapshot.bottlenecks = super::named::snapshots();
-        self.tally.report(&self.routes, &mut snapshot);
-        for (route, limit) in std::mem::take(&mut snapshot.route_limits) {
-            snapshot.routes.entry(self.routes.name(route).into()).or_default().limit = Some(limit);
-        }
-        snapshot
+        self.connection_log.connection(self, event);
     }
 }

@@ -10,6 +10,8 @@ pub(crate) const DRAINING: u8 = 4;
 pub(crate) const LAME_DUCK: u8 = 8;
 /// Long streams should end.
 pub(crate) const CLOSING: u8 = 16;
+/// A test decides.
+pub(crate) const FORCED: u8 = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Mode {

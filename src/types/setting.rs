@@ -11,6 +11,8 @@ pub enum Setting<'a> {
     Limit(usize),
     /// The adaptive limit's ceiling on requests that await a response head.
     Ceiling(usize),
+    /// The longest that a request waits in a `ShedLayer`'s queues.
+    MaxWait(Duration),
     /// The share of the CPU allowance at which use is held.
     CpuThreshold(f64),
     /// The share of its capacity at which a gauge begins refusals. A gauge is named by its reason,
@@ -27,6 +29,7 @@ impl Setting<'_> {
         match self {
             Self::Limit(limit) => at_least_one("limit", limit).map(drop),
             Self::Ceiling(ceiling) => at_least_one("ceiling", ceiling).map(drop),
+            Self::MaxWait(wait) => not_zero("max_wait", wait).map(drop),
             Self::CpuThreshold(value) => {
                 positive("CPU threshold", value).and(share("CPU threshold", value)).map(drop)
             }

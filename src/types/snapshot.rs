@@ -1,4 +1,4 @@
-use super::Reason;
+use super::{LimitChange, Reason, Saturation, WaitHistogram};
 use crate::law::RouteId;
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -20,6 +20,8 @@ pub struct Snapshot {
     pub lame_duck: bool,
     /// Whether it refuses all new requests.
     pub draining: bool,
+    /// Whether a test has [forced](crate::Handle::force) its decisions.
+    pub forced: bool,
     /// Admitted requests whose response has not ended, and slots that handlers have kept.
     pub in_flight: usize,
     /// The fixed limit.
@@ -58,9 +60,20 @@ pub struct Snapshot {
     pub bottlenecks: BTreeMap<&'static str, BottleneckSnapshot>,
     /// The connections of its [listeners](crate::GateLayer::listener), once it has had one.
     pub connections: Option<ConnectionSnapshot>,
-    /// Adaptive limits, until the routes' names are put to them.
+    /// The queues that are not keeping up, the worst first.
+    pub saturated: Vec<Saturation>,
+    /// The waits in its queues since it was made.
+    pub waits: WaitHistogram,
+    /// The last 64 changes of its adaptive limits, the oldest first.
+    pub limit_history: Vec<LimitChange>,
+    /// How many there have been in all, by [cause](crate::LimitCause::as_str).
+    pub limit_changes: BTreeMap<&'static str, u64>,
+    /// The routes, until their names are put to them.
     #[cfg_attr(feature = "serde", serde(skip))]
-    pub(crate) route_limits: Vec<(RouteId, usize)>,
+    pub(crate) by_route: BTreeMap<RouteId, RouteSnapshot>,
+    /// Whether what takes long to gather is wanted.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub(crate) is_detailed: bool,
 }
 
 impl Snapshot {
@@ -73,16 +86,61 @@ impl Snapshot {
 }
 
 /// One route in a [`Snapshot`].
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+///
+/// Its latencies, its slot time and its number in flight come from the adaptive limit, which times a sample of its
+/// requests. What is *recent* is over the last 2.5 to 5 seconds.
+#[derive(Clone, Debug, Default, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct RouteSnapshot {
     /// Its adaptive limit, which routes behind one bottleneck share. `None` while it is unlimited.
     pub limit: Option<usize>,
+    /// Its requests that are being worked on.
+    pub in_flight: usize,
+    /// The time that all its requests have been worked on, without their waits in the layer's queues.
+    #[cfg_attr(feature = "serde", serde(serialize_with = "seconds"))]
+    pub slot_time: Duration,
+    /// Its usual latency.
+    #[cfg_attr(feature = "serde", serde(serialize_with = "optional_seconds"))]
+    pub base_latency: Option<Duration>,
+    /// The mean latency of its recent answers, without their waits in the layer's queues.
+    #[cfg_attr(feature = "serde", serde(serialize_with = "optional_seconds"))]
+    pub latency: Option<Duration>,
+    /// For how long its answers have all been far too late, or have not come.
+    #[cfg_attr(feature = "serde", serde(serialize_with = "optional_seconds"))]
+    pub stuck_for: Option<Duration>,
+    /// Its usual answers a second.
+    pub usual_rate: f64,
+    /// Its recent admissions a second.
+    pub admitted_rate: f64,
+    /// Its recent refusals a second, with those that a bottleneck has made or that were only counted.
+    pub refused_rate: f64,
+    /// Their reasons, of which `overloaded` is a bottleneck's.
+    pub refusal_reasons: Vec<&'static str>,
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub(crate) trouble: Option<Trouble>,
+    /// How many older ones were in flight at its last prompt answer, if it is stuck.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub(crate) overtaken: f64,
+    /// How long ago it last admitted a request whose answer was not overdue.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub(crate) untroubled_ago: Option<Duration>,
     /// What happened to its requests.
     #[cfg_attr(feature = "serde", serde(flatten))]
     pub counts: Counts,
 }
+
+/// How a route's recent requests are far too late.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Trouble {
+    /// On average so many have been in flight while later ones were answered.
+    Slow { hanging: f64 },
+    /// Almost none has ended.
+    Hung,
+}
+
+// Its rates are never NaN.
+impl Eq for RouteSnapshot {}
 
 /// One named bottleneck in a [`Snapshot`].
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -170,7 +228,7 @@ impl Counts {
 }
 
 #[cfg(feature = "serde")]
-fn seconds<S: serde::Serializer>(duration: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+pub(super) fn seconds<S: serde::Serializer>(duration: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_f64(duration.as_secs_f64())
 }
 

@@ -56,6 +56,7 @@ struct Shared<T> {
     value: T,
     /// Weak, because each stripe owns this.
     stripes: OnceLock<[Weak<Stripe<T>>; STRIPES]>,
+    all: OnceLock<Weak<[Arc<Stripe<T>>; STRIPES]>>,
 }
 
 /// Shared ownership of a `T`, which hands out [`Local`] references.
@@ -67,10 +68,12 @@ pub(crate) struct Stripes<T> {
 
 impl<T> Stripes<T> {
     pub(crate) fn new(value: T) -> Self {
-        let shared = Arc::new(Shared { value, stripes: OnceLock::new() });
+        let shared = Arc::new(Shared { value, stripes: OnceLock::new(), all: OnceLock::new() });
         let stripes = std::array::from_fn(|_| Arc::new(CacheLine(shared.clone())));
         shared.stripes.get_or_init(|| stripes.each_ref().map(Arc::downgrade));
-        Self { all: Arc::new(stripes), shared }
+        let all = Arc::new(stripes);
+        shared.all.get_or_init(|| Arc::downgrade(&all));
+        Self { all, shared }
     }
 
     pub(crate) fn local(&self) -> Local<T> {
@@ -97,6 +100,13 @@ impl<T> Stripes<T> {
 
 /// A reference to a `T` that is counted on the stripe of the thread that made it.
 pub(crate) struct Local<T>(Arc<Stripe<T>>);
+
+impl<T> Local<T> {
+    /// Those that it came from, unless they have all been dropped.
+    pub(crate) fn stripes(&self) -> Option<Stripes<T>> {
+        Some(Stripes { all: self.0.0.all.get()?.upgrade()?, shared: self.0.0.clone() })
+    }
+}
 
 impl<T> Census for Stripes<T> {
     type Member = Local<T>;

@@ -9,6 +9,7 @@ mod support;
 mod cancelling;
 mod cpu;
 mod current;
+mod explain;
 mod harmless;
 #[cfg(all(feature = "axum", feature = "tonic"))]
 mod servers;

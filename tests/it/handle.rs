@@ -44,7 +44,8 @@ async fn a_snapshot_serializes_with_durations_in_seconds() {
     assert_eq!(json["runtime_delay"], 0.0);
     let route = serde_json::json!({
         "limit": null, "admitted": 1, "degraded": 0, "overloaded": 0, "refused": { "queue_full": 1 }, "would_refuse": {},
-        "would_hold": 0
+        "would_hold": 0, "in_flight": 1, "slot_time": 0.0, "base_latency": null, "latency": null, "stuck_for": null,
+        "usual_rate": 0.0, "admitted_rate": 0.0, "refused_rate": 1.0, "refusal_reasons": ["queue_full"]
     });
     assert_eq!(json["routes"]["other"], route);
 }

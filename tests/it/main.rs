@@ -7,10 +7,14 @@ mod budgets;
 mod callers;
 mod ceiling;
 mod concurrency;
+#[cfg(feature = "serde")]
+mod config;
 mod cost;
 mod deadline;
+mod explain;
 mod fair;
 mod fallback;
+mod force;
 mod gauges;
 mod grpc;
 mod handle;
@@ -28,6 +32,8 @@ mod setters;
 mod settings;
 mod shutdown;
 mod slow_start;
+#[cfg(feature = "status")]
+mod status;
 mod streams;
 #[cfg(feature = "sysinfo")]
 mod system;

@@ -23,7 +23,7 @@ fn a_spell_of_shedding_is_logged_at_its_start_and_its_end() {
     let Some(log) = log else { return };
     let lines: Vec<_> = log.lines().map(|line| line.split(" seconds=").next().unwrap().trim()).collect();
     let spell = [
-        r#"WARN tower_shed: shedding started layer="jobs" reason="queue_depth" route="other" observe_only=false"#,
+        r#"WARN tower_shed: shedding started layer="jobs" reason="queue_depth" route="other" observe_only=false why="The gauge `queue_depth` is at 100% of its capacity. Refusing: other 1.0/s (queue_depth).""#,
         r#"INFO tower_shed: shedding stopped layer="jobs" refused=3000"#,
     ];
     assert_eq!(lines, spell.repeat(2));

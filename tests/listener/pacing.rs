@@ -119,7 +119,18 @@ fn a_flood_is_served_at_capacity_and_another_address_always_is() {
     allow_descriptors();
     run(async {
         let (echo, mut probes) = (Echo::start(COST).await, Vec::new());
-        let served = echo.flood(secs(3), || probes.push(echo.visit([127, 0, 0, 2]))).await;
+        let mut explanation = String::new();
+        let look = || {
+            probes.push(echo.visit([127, 0, 0, 2]));
+            explanation = echo.handle.snapshot().explain();
+        };
+        let served = echo.flood(secs(3), look).await;
+        assert!(
+            explanation.starts_with("Saturated: the CPU, by handshakes")
+                && explanation.contains("Peers: 127.0.0.1 is"),
+            "{explanation}"
+        );
+        println!("{explanation}");
         assert!(served > 1300, "{served} of 1,500");
         assert!(join_all(probes).await.into_iter().all(|probe| probe.unwrap().is_some()));
         pass(ms(100)).await;

@@ -33,7 +33,14 @@ fn connections_reach_the_logs_and_the_metrics() {
         });
     });
     let Some(log) = log else { return };
-    let events = log.lines().filter_map(|line| line.split_once("tower_shed: ")?.1.split(" closed=").next());
+    let events = log.lines().filter_map(|line| {
+        line.split_once("tower_shed: ")?.1.split(" closed=").next()?.split(" why=").next()
+    });
+    assert!(
+        log.contains(r#"why="Full: 1 connections are open"#)
+            && log.contains(r#"why="Saturated: the CPU, by handshakes"#),
+        "{log}"
+    );
     let expected = [
         r#"shedding connections layer="shed" reason="too_many_open""#,
         r#"shedding connections layer="shed" reason="too_many_handshakes""#,

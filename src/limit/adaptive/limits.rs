@@ -3,15 +3,16 @@
 //! All are behind one lock, which a healthy service does not take. It comes before a route's lock
 //! and a queue's.
 
+use super::history::History;
 use super::readers::Readers;
 use super::route::{BODIES, Route};
 use super::{Routes, Timers};
-use crate::law::control::{Control, Lease};
+use crate::law::control::{Control, Lease, Step};
 use crate::law::watch::{ALARM, Watch};
 use crate::law::{Outcome, Proof, RouteId, Sample};
 use crate::limit::Limiter;
 use crate::limit::slots::{Steering, Woken};
-use crate::types::Snapshot;
+use crate::types::{LimitCause, Resource, Snapshot};
 use crate::util::{AtomicF64, clock, lock};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -41,6 +42,7 @@ pub(super) struct Limits {
 struct State {
     limits: Vec<Limit>,
     made: u64,
+    history: History,
 }
 
 #[derive(Debug)]
@@ -49,6 +51,8 @@ struct Limit {
     control: Control,
     limiter: Limiter,
     readers: Readers,
+    /// What the history last had of it: nothing, a trial, or a limit.
+    recorded: Option<Option<usize>>,
     /// It was not one route that raised its alarm, so quiet routes are taken to share its bottleneck.
     is_pooled: bool,
 }
@@ -105,8 +109,14 @@ impl State {
         }
         self.made += 1;
         let (control, limiter) = (Control::new(now), Limiter::self_sizing(1));
-        let mut limit =
-            Limit { id: self.made, control, limiter, readers: Readers::default(), is_pooled: false };
+        let mut limit = Limit {
+            id: self.made,
+            control,
+            limiter,
+            readers: Readers::default(),
+            recorded: None,
+            is_pooled: false,
+        };
         let is_weak = route.watch().suspicion() < ALARM / 2.0;
         let slow = || free().filter(|it| it.id == route.id || it.watch().is_slow());
         let onset = slow().filter_map(|it| it.watch().onset()).fold(now, f64::min);
@@ -233,13 +243,21 @@ impl Limits {
     }
 
     pub(super) fn report(&self, routes: &Routes, snapshot: &mut Snapshot) {
-        self.update(routes, clock::now(), |state| {
+        let now = clock::now();
+        self.update(routes, now, |state| {
             for Limit { control, limiter, .. } in &state.limits {
-                limiter.report_queue(snapshot);
+                limiter.report_queue(Resource::Dependency(control.limit()), snapshot);
                 *snapshot.adaptive_limit.get_or_insert(0) += control.limit();
-                snapshot.route_limits.extend(control.routes().map(|route| (route % BODIES, control.limit())));
+                for route in control.routes() {
+                    snapshot.by_route.entry(route % BODIES).or_default().limit = Some(control.limit());
+                }
+            }
+            if snapshot.is_detailed {
+                state.history.report(now, snapshot);
             }
         });
+        let users = snapshot.saturated.iter_mut().flat_map(|it| &mut it.routes);
+        users.for_each(|user| user.id %= u64::from(BODIES));
     }
 
     /// Lets time pass for the laws, makes a change, and carries out what they have decided.
@@ -248,7 +266,7 @@ impl Limits {
         let mut woken = Woken::default();
         let mut state = lock(&self.state);
         let mut settle = |state: &mut State| {
-            state.limits.retain_mut(|limit| limit.settle(routes, now, &mut woken));
+            state.limits.retain_mut(|limit| limit.settle(routes, now, &mut state.history, &mut woken));
         };
         let saturated = self.timers.longest(now).filter(|&(_, wait)| state.note_wait(now, wait));
         settle(&mut state);
@@ -287,8 +305,8 @@ impl Limit {
     }
 
     /// Carries out what the law has decided, and says whether the limit goes on.
-    fn settle(&mut self, routes: &Routes, now: f64, woken: &mut Woken) -> bool {
-        let Self { control, limiter, readers, .. } = self;
+    fn settle(&mut self, routes: &Routes, now: f64, history: &mut History, woken: &mut Woken) -> bool {
+        let Self { control, limiter, readers, recorded, .. } = self;
         readers.take_slow(now, |lease| control.expire(now, lease));
         control.advance(now, limiter.0.front());
         let goes_on = control.routes().len() > 0;
@@ -297,7 +315,22 @@ impl Limit {
             false => Steering::OPEN,
         };
         woken.add(limiter.0.steer(steering));
+        let stage = control.step().map(|_| control.limit());
+        if goes_on
+            && let before = recorded.replace(stage)
+            && before != Some(stage)
+        {
+            let cause = match control.step() {
+                None => LimitCause::Trial,
+                Some(_) if before.flatten().is_none() => LimitCause::QueueFound,
+                Some(Step::Raise) => LimitCause::Raise,
+                Some(Step::Cut) => LimitCause::Cut,
+                Some(Step::Hold) => LimitCause::Capacity,
+            };
+            history.add(now, Some(control.limit()), cause, control.routes());
+        }
         for (id, finding) in control.released.drain(..) {
+            history.add(now, None, finding.into(), [id].into_iter());
             if let Some(route) = routes.get(id.into()) {
                 route.watch().release(now, finding);
                 route.covered.store(false, Relaxed);

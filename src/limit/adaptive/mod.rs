@@ -5,6 +5,8 @@
 //! bounds all requests together. A route's `stream`s are another route.
 
 mod ceiling;
+mod excused;
+mod history;
 mod hold;
 mod limits;
 mod readers;
@@ -13,16 +15,18 @@ mod stay;
 mod stream;
 mod timers;
 
+pub(crate) use excused::Excused;
 pub use hold::AdaptiveHold;
 pub(crate) use stay::Stay;
 pub(crate) use stream::Stream;
 pub(crate) use timers::{Timers, WaitTimer};
 
 use super::Sieve;
-use crate::law::RouteId;
+use crate::law::watch::Watch;
+use crate::law::{RouteId, Sample};
 use crate::limit::Candidate;
 use crate::types::{Decision, Priority, Reason, Snapshot};
-use crate::util::{Sparse, Stripes};
+use crate::util::{Sparse, Stripes, clock, lock};
 use ceiling::Ceiling;
 use limits::Limits;
 use route::{BODIES, Route};
@@ -44,6 +48,8 @@ struct Shared {
     routes: Routes,
     limits: Limits,
     sieve: Sieve,
+    /// The latest admission of a request that a slow route has answered.
+    answered: Mutex<Option<f64>>,
 }
 
 impl Default for Adaptive {
@@ -115,10 +121,24 @@ impl Adaptive {
     pub(crate) fn report(&self, snapshot: &mut Snapshot) {
         snapshot.ceiling = Some(self.0.ceiling.limit());
         self.0.limits.report(&self.0.routes, snapshot);
+        let now = clock::now();
+        let is_detailed = snapshot.is_detailed;
+        for route in self.0.routes.iter().filter(|_| is_detailed) {
+            route.report(now, snapshot.by_route.entry(route.id % BODIES).or_default());
+        }
     }
 }
 
 impl Shared {
+    fn note_vitals(&self, watch: &mut Watch, now: f64, sample: Sample) {
+        let latest = |began: Option<f64>| {
+            let answered = &mut *lock(&self.answered);
+            *answered = answered.iter().copied().chain(began).reduce(f64::max);
+            answered.unwrap_or(f64::NEG_INFINITY)
+        };
+        watch.vitals.end(now, sample, watch.usual().map_or(sample.latency, |(base, _)| base), latest);
+    }
+
     fn bodies_of(&self, id: RouteId) -> &Route {
         self.routes.get_or_init((BODIES + id).into(), || Route::new(BODIES + id))
     }

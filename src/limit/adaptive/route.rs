@@ -3,10 +3,11 @@
 use crate::law::RouteId;
 use crate::law::shortfall::Shortfall;
 use crate::law::watch::Watch;
-use crate::types::PerRoute;
-use crate::util::{AtomicF64, PerThread, lock};
+use crate::types::{PerRoute, RouteSnapshot, Trouble};
+use crate::util::{AtomicF64, PerThread, clock, lock};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
+use std::time::Duration;
 
 /// Added to a route's id, it gives that of the route's streamed bodies.
 pub(super) const BODIES: RouteId = PerRoute::<()>::LEN as RouteId;
@@ -57,6 +58,27 @@ impl Route {
     pub(super) fn in_flight(&self) -> u64 {
         let departed = self.counts.sum(|counts| counts.departed.load(Relaxed));
         self.counts.sum(|counts| counts.arrived.load(Relaxed)).saturating_sub(departed)
+    }
+
+    /// Adds its readings. A route's streams add only what they hold.
+    pub(super) fn report(&self, now: f64, snapshot: &mut RouteSnapshot) {
+        let (in_flight, watch) = (self.in_flight(), self.watch());
+        snapshot.in_flight += in_flight as usize;
+        snapshot.slot_time += Duration::try_from_secs_f64(watch.vitals.slot_time).unwrap_or_default();
+        if let Some((base, usual_rate)) = watch.usual().filter(|_| self.id < BODIES) {
+            let ((admitted_rate, latency), ended) =
+                (watch.vitals.rates(now), watch.vitals.of_ended(now, base, in_flight));
+            (snapshot.usual_rate, snapshot.admitted_rate) = (usual_rate, admitted_rate);
+            [snapshot.base_latency, snapshot.latency, snapshot.stuck_for] =
+                [Some(base), latency, watch.vitals.stuck_for(now, base, in_flight)]
+                    .map(|it| it.map(clock::duration));
+            snapshot.trouble = match ended {
+                Some((is_slow, hanging)) => is_slow.then_some(Trouble::Slow { hanging }),
+                None => snapshot.stuck_for.map(|_| Trouble::Hung),
+            };
+            snapshot.overtaken = snapshot.stuck_for.map_or(0.0, |_| watch.hanging);
+            snapshot.untroubled_ago = watch.vitals.untroubled_at.map(|at| clock::duration(now - at));
+        }
     }
 
     pub(super) fn watch(&self) -> MutexGuard<'_, Watch> {

@@ -112,11 +112,13 @@ impl Stay {
             && shared.limits.start(&shared.routes, &mut limited.place, route.id, now)
         {
             self.stride = self.stride.max(1);
+            route.watch().vitals.begin(now, self.stride.into());
             return;
         }
         self.limited.take().map(|mut limited| limited.acquire.take_bill());
         if let Some((stride, mut watch)) = stride.zip(route.try_watch()) {
             self.stride = stride as u8;
+            watch.vitals.begin(now, stride);
             let suspicion = watch.judge(now);
             route.stride.store(watch.begin(now, stride), Relaxed);
             shared.limits.suspect(&shared.routes, route, watch, suspicion, now);
@@ -159,8 +161,11 @@ impl Stay {
             let own_time = shared.limits.end(&shared.routes, place, route, sample, now);
             bill.zip(own_time).into_iter().for_each(|(bill, seconds)| bill.pay(seconds));
         }
+        let mut watch = route.watch();
+        if outcome != Outcome::Withdrawn {
+            shared.note_vitals(&mut watch, now, Sample { outcome, ..sample });
+        }
         if !route.covered.load(Relaxed) {
-            let mut watch = route.watch();
             let suspicion = watch.judge(now) + watch.end(now, sample, route.in_flight());
             shared.limits.suspect(&shared.routes, route, watch, suspicion, now);
         }

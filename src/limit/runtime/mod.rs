@@ -11,7 +11,7 @@ mod turn;
 use super::slots::Steering;
 use super::{Acquire, Bill, Class, Limiter, Permit, Proof, Queue, RouteId, Rules, WaitChange};
 use crate::law::batch::{Batch, LEAST_BUDGET, TRIVIAL};
-use crate::types::{Decision, Reason, Snapshot};
+use crate::types::{Decision, Reason, Resource, Snapshot};
 use crate::util::{clock, lock};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -144,7 +144,7 @@ impl Pacer {
 
     pub(crate) fn report(&self, snapshot: &mut Snapshot) {
         let runtimes = lock(&self.runtimes).clone();
-        let waits = runtimes.iter().map(|runtime| runtime.limiter.report_queue(snapshot));
+        let waits = runtimes.iter().map(|runtime| runtime.limiter.report_queue(Resource::Runtime, snapshot));
         snapshot.runtime_delay = Some(waits.max().unwrap_or_default());
     }
 }

@@ -50,7 +50,7 @@ impl Publisher {
         let (shared, mut gauges) = (watched.clone(), Gauges::default());
         let job = move || {
             alive(&shared.counters, Weak::upgrade).iter().for_each(|counter| counter.renew());
-            gauges.publish(alive(&shared.layers, |upgrade| upgrade()).iter().map(Stripes::readings));
+            gauges.publish(alive(&shared.layers, |upgrade| upgrade()).iter().map(Stripes::snapshot));
         };
         Self { watched, _sampler: Sampler::start("metrics", EVERY, job) }
     }

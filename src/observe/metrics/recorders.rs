@@ -15,6 +15,7 @@ pub(super) trait Recorder {
     fn describe_gauge(&self, name: &'static str, text: &'static str);
     fn count(&self, name: &'static str, labels: &[Label]);
     fn counter(&self, name: &'static str, labels: &[Label]) -> Add;
+    fn set_counter(&self, name: &'static str, labels: &[Label], value: u64);
     fn set_gauge(&self, name: &'static str, labels: &[Label], value: f64);
     /// Tells the global recorder from one that this thread has set for itself.
     fn address(&self) -> usize;
@@ -44,6 +45,10 @@ macro_rules! recorder_of {
             fn counter(&self, name: &'static str, labels: &[Label]) -> Add {
                 let counter = $metrics::counter!(name, convert(labels));
                 Box::new(move |count| counter.increment(count))
+            }
+
+            fn set_counter(&self, name: &'static str, labels: &[Label], value: u64) {
+                $metrics::counter!(name, convert(labels)).absolute(value);
             }
 
             fn set_gauge(&self, name: &'static str, labels: &[Label], value: f64) {

@@ -6,6 +6,7 @@ mod app;
 mod backend;
 pub mod fairness;
 pub mod grpc;
+pub mod incidents;
 mod load;
 mod net;
 mod process;
