@@ -37,9 +37,9 @@ impl Names {
     /// Without a name, some digits of its hash, whose seed is secret.
     pub(super) fn get(&self, id: u64) -> String {
         match self.0.get().map(|places| lock(&places[id as usize % PLACES].entry)) {
-            _ if id == Caller::STRANGERS.id => "(all new ones)".into(),
+            _ if id == Caller::STRANGERS.id => "(those never served before)".into(),
             Some(entry) if entry.0 == id => entry.1.to_string(),
-            _ => format!("#{:04x}", id >> 48),
+            _ => format!("unnamed #{:04x}", id >> 48),
         }
     }
 }

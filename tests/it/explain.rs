@@ -54,7 +54,7 @@ async fn a_costly_route_on_a_shared_pool_is_named_first() {
 async fn a_noisy_tenant_is_named_only_if_the_user_asks() {
     let fair = || ShedLayer::new().fair_by_header("x-tenant");
     let hidden = Shop::default().suffer(fair(), NOISY).await;
-    line(&hidden, "Callers: #");
+    line(&hidden, "Callers: unnamed #");
     assert!(!format!("{hidden:?}").contains("noisy"));
 
     let named =

@@ -63,7 +63,9 @@ impl Snapshot {
         match resource {
             Resource::Runtime => "the CPU, on the async runtime's threads".into(),
             Resource::Dependency(limit) => {
-                format!("something that handlers wait for, such as a pool (limited to {limit} at a time)")
+                format!(
+                    "something that handlers wait for, such as a pool (the layer lets in {limit} at a time)"
+                )
             }
             Resource::FixedLimit(limit) => format!("the fixed limit of {limit}"),
             Resource::Bottleneck(name) => format!("the bottleneck `{name}`"),
@@ -79,8 +81,9 @@ impl Snapshot {
             saturation;
         let (what, is_listener) = (self.describe_resource(*resource), *resource == Resource::Handshakes);
         let unit = if is_listener { "new connections" } else { "requests" };
-        let load = load
-            .map_or(String::new(), |load| format!(", which in work is {} times its capacity", number(load)));
+        let load = load.map_or(String::new(), |load| {
+            format!(". Weighted by cost, that is {} times its capacity", number(load))
+        });
         let mut lines = vec![format!(
             "Saturated: {what}. It serves {} {unit} a second and is asked for {}{load}. {queued} wait, the oldest for {}.",
             number(*served),
@@ -161,5 +164,5 @@ fn describe_user(user: &User, cost: Option<String>, usual_rate: Option<f64>) -> 
         .then(|| format!("{} refused or given up", percent(user.lost / (user.lost + user.served))));
     let details: Vec<_> = [asked].into_iter().chain(cost).chain(lost).collect();
     let (demand, used) = (percent(user.share_of_demand), percent(user.share_of_use));
-    format!("{} is {demand} of the demand and gets {used} ({})", user.name, details.join(", "))
+    format!("{} is {demand} of the demand and {used} of what is served ({})", user.name, details.join(", "))
 }

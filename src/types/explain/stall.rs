@@ -65,7 +65,7 @@ impl Snapshot {
     pub(super) fn explain_stall(&self) -> Vec<String> {
         let is_surge = self.is_surge();
         let troubled = self.troubled(is_surge);
-        let Some((&(most, (_, first)), rest)) = troubled.split_first() else { return Vec::new() };
+        let Some((&(most, (name, first)), rest)) = troubled.split_first() else { return Vec::new() };
         let describe = |routes: &[(f64, Route<'_>)]| list(routes.iter().map(|it| describe(it.1)), "; ");
         let state = first.stuck_for.map_or("Slow".into(), |since| format!("Stuck for {}", time(since)));
         let demand = if is_surge { "" } else { " Traffic is no higher than usual." };
@@ -80,7 +80,7 @@ impl Snapshot {
             vec![format!("{state}: {cause}.{demand} It may be waiting for a lock or a slow dependency.")];
         if !rest.is_empty() {
             lines.push(format!(
-                "  Slow too, but probably only waiting for something that it holds: {}.",
+                "  Slow too, but probably only waiting for something that {name} holds: {}.",
                 describe(rest)
             ));
         }
