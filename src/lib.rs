@@ -129,7 +129,8 @@ pub use gates::layers::*;
 pub use limit::{DropPolicy, Limiter, Permit, Queue, Slot, WaitChange};
 pub use listener::{Connection, Listener};
 pub use middleware::{
-    Arrival, Carried, Ending, Fallback, Gate, GateLayer, Hold, ResponseFuture, Shed, ShedBody, carry,
+    Arrival, Carried, Ending, Fallback, FallbackFuture, Gate, GateLayer, Hold, ResponseFuture, Shed,
+    ShedBody, carry,
 };
 pub use observe::{Force, Handle, Refused};
 pub use signal::Gauge;

@@ -113,6 +113,36 @@ fn state_handed_to_the_handler_is_seen_to_allocate() {
 
 /// Alone, since a bottleneck changes what every layer of the process does.
 #[test]
+fn a_fallback_that_is_not_needed_allocates_only_its_copy_of_the_head() {
+    let fallback = service_fn(|_: Request<ShedBody<()>>| answer(Request::new(())));
+    let service = FallbackLayer::new(fallback).time_budget(Duration::from_secs(1)).layer(service_fn(answer));
+    runtime().block_on(async {
+        send(&service, Request::new(()));
+        assert_eq!(measure(|| _ = send(&service, Request::new(()))).count_total, 0);
+        let (head, ()) = from_tenant(1).into_parts();
+        let (request, copy) = (Request::from_parts(head.clone(), ()), measure(|| drop(head.clone())));
+        assert_eq!(measure(|| _ = send(&service, request)).count_total, copy.count_total);
+    });
+}
+
+#[cfg(feature = "metrics")]
+#[test]
+fn counting_a_refusal_allocates_nothing_beside_the_reply() {
+    process::alone("counting_a_refusal_allocates_nothing_beside_the_reply", || {
+        let prometheus = metrics_exporter_prometheus::PrometheusBuilder::new().install_recorder().unwrap();
+        let layer = ShedLayer::new();
+        layer.handle().force(Force::Refusal(Reason::QueueFull));
+        let service = layer.layer(service_fn(answer));
+        runtime().block_on(async {
+            let reply = service.clone().oneshot(Request::new(())).await.unwrap().into_parts().0;
+            let for_reply = measure(|| drop(reply.clone())).count_total;
+            assert_eq!(measure(|| _ = send(&service, Request::new(()))).count_total, for_reply);
+        });
+        assert!(prometheus.render().contains(r#"reason="queue_full"} 2"#));
+    });
+}
+
+#[test]
 fn a_short_wait_at_a_bottleneck_allocates_nothing() {
     process::alone("a_short_wait_at_a_bottleneck_allocates_nothing", || {
         let (db, pool) = (Bottleneck::new("db"), tokio::sync::Semaphore::new(1));

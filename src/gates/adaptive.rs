@@ -141,7 +141,7 @@ impl Hold for AdaptiveHold {
         self.end(Outcome::Failed);
     }
 
-    #[inline]
+    #[inline(always)]
     fn finish(&mut self, ending: &mut Ending<'_>) -> Option<Permit> {
         ending.was_queued |= self.is_limited();
         if ending.status.is_success() {

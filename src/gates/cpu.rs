@@ -178,3 +178,38 @@ impl Gate for CpuGate {
         true
     }
 }
+
+/// A test cannot set the process's CPU use, so these set what the law would have.
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const RATE: f64 = 100.0;
+
+    /// How many of each tier are admitted, of 80 a second for ten seconds, if the last sample is this old.
+    fn admitted(age: f64) -> [usize; 3] {
+        let (gate, mut admitted) = (CpuGate::default(), [0; 3]);
+        for now in (0..800).map(|step| 1000.0 + f64::from(step) / 80.0) {
+            gate.state.seen.set(now - age);
+            for tier in [Priority::Optional, Priority::Important] {
+                admitted[tier as usize] += usize::from(gate.admits(RATE, tier, now));
+            }
+        }
+        admitted[Priority::Critical as usize] =
+            (0..800).filter(|_| gate.admits(RATE, Priority::Critical, 1010.0)).count();
+        admitted
+    }
+
+    #[test]
+    fn optional_requests_get_only_what_the_others_leave() {
+        let [optional, important, critical] = admitted(0.0);
+        assert!((190..230).contains(&optional), "{optional}");
+        assert_eq!([important, critical], [800; 2]);
+    }
+
+    #[test]
+    fn a_stale_sample_admits() {
+        assert!(admitted(MAX_AGE - 0.1)[0] < 800);
+        assert_eq!(admitted(MAX_AGE + 0.1), [800; 3]);
+    }
+}

@@ -131,10 +131,12 @@ impl Hold for OwnHolds {
         self.all().map(|hold| hold.poll_expired(cx)).find(Poll::is_ready).unwrap_or(Poll::Pending)
     }
 
+    #[inline]
     fn before_work(&mut self) {
         self.all().for_each(|hold| hold.before_work());
     }
 
+    #[inline]
     fn after_work(&mut self) {
         self.all().for_each(|hold| hold.after_work());
     }

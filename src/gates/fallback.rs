@@ -61,7 +61,7 @@ impl<S: Clone, F: Clone> Layer<S> for FallbackLayer<F> {
     type Service = Shed<Fallback<S, F>, FallbackGate>;
 
     fn layer(&self, main: S) -> Self::Service {
-        self.layer.layer(Fallback { main, fallback: self.fallback.clone() })
+        self.layer.layer(Fallback { main, fallback: Arc::new(self.fallback.clone().into()) })
     }
 }
 
@@ -175,8 +175,8 @@ impl Gate for FallbackGate {
         Decision::Admit
     }
 
-    fn prepare(&self, hold: &mut FallbackHold, extensions: &mut Extensions) {
-        hold.0.map(|plan| extensions.insert(plan));
+    fn prepare(&self, hold: &mut FallbackHold, _: &mut Extensions) {
+        Plan::hand_over(hold.0);
     }
 }
 

@@ -35,6 +35,10 @@ const FEWEST_SAMPLES: f64 = 32.0;
 /// About this many requests are timed in one overdue time, and at least one in this many.
 const TIMED: u32 = 16;
 const LONGEST_STRIDE: u32 = 64;
+/// Timing more often than this would take over a hundredth of a thread's time, as with many busy routes.
+const HURRIED: f64 = 10e-6;
+/// While it is more often than this, a stride falls by half at most.
+const BRISK: f64 = 100e-6;
 /// A new mean latency is used only once it has a sample for every so many unjudged requests.
 const PENDING_PER_SAMPLE: usize = 8;
 /// There is room for the timed requests of a surge to eight times the rate.
@@ -127,16 +131,22 @@ impl Watch {
         !self.may_idle || self.late_answers >= LATE_ANSWERS
     }
 
-    /// A timed request begins. Gives the number that the next one is to stand for, a power of two.
-    pub(crate) fn begin(&mut self, now: f64, stride: u32) -> u32 {
+    /// A timed request begins. Gives the number that the next one is to stand for, a power of two. Its thread has
+    /// timed the one before, on any route, after this `pause`.
+    pub(crate) fn begin(&mut self, now: f64, stride: u32, pause: f64) -> u32 {
         self.answered_at.get_or_insert(now);
         if self.pending.len() < PENDING {
             self.pending.push_back(Pending { began: now, stride, outcome: None });
             self.young += stride;
         }
+        // No pause at all is a paused clock.
+        if pause > 0.0 && pause < HURRIED {
+            return LONGEST_STRIDE.min(2 * stride);
+        }
+        let least = if pause > 0.0 && pause < BRISK { stride.div_ceil(2) } else { 1 };
         // A stride that changed to and fro could fall in step with a pattern in the traffic.
         let is_about_right = (TIMED / 2..3 * TIMED).contains(&(self.young / stride));
-        if is_about_right { stride } else { 1 << (self.young / TIMED).clamp(1, LONGEST_STRIDE).ilog2() }
+        if is_about_right { stride } else { 1 << (self.young / TIMED).clamp(least, LONGEST_STRIDE).ilog2() }
     }
 
     /// A timed request ends, and leaves so many `in_flight`. Call [`judge`](Self::judge) first. Gives

@@ -37,6 +37,7 @@ impl Rules {
     pub(super) const NO_QUEUE: Self = Self { length: 0, self_sizing: false, ..Self::SELF_SIZING };
 
     /// How far a request of this rank may fill the limit.
+    #[inline]
     pub(super) fn cap(&self, limit: u64, rank: usize) -> u64 {
         let important = match rank == 0 || self.reserve == 0.0 {
             true => limit,

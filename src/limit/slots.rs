@@ -140,11 +140,13 @@ impl Slots {
         self.word.0.fetch_add(size as u64, AcqRel);
     }
 
+    #[inline]
     fn take_if_below(&self, rules: &Rules, rank: usize, size: usize, mask: u64) -> bool {
         let cap = rules.cap(self.limit.load(Relaxed), rank);
         self.take_if(size, |word| rules.needs(size) <= cap.saturating_sub(word & mask))
     }
 
+    #[inline]
     fn take_if(&self, size: usize, fits: impl Fn(u64) -> bool) -> bool {
         self.word.0.fetch_update(AcqRel, Acquire, |word| fits(word).then(|| word + size as u64)).is_ok()
     }

@@ -1,14 +1,19 @@
 use super::ShedBody;
 use crate::http::{Degraded, mark_degraded};
 use crate::types::Reason;
-use crate::util::opaque_debug;
+use crate::util::{lock, opaque_debug};
 use http::header::{CONNECTION, CONTENT_LENGTH, TRANSFER_ENCODING};
-use http::{Request, Response};
+use http::request::Parts;
+use http::{HeaderValue, Request, Response};
 use http_body_util::Either;
+use pin_project_lite::pin_project;
+use std::cell::Cell;
 use std::future::poll_fn;
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
+use tokio::time::{Sleep, sleep};
 use tower_service::Service;
 
 /// The fallback gate's decision, on its way to [`Fallback`]. With none, the request just passes.
@@ -20,14 +25,55 @@ pub(crate) enum Plan {
     Guard { on_failure: bool, budget: Option<Duration> },
 }
 
+// The gate is prepared just before its service is called, and an extension would allocate.
+thread_local!(static PLAN: Cell<Option<Plan>> = const { Cell::new(None) });
+
+impl Plan {
+    pub(crate) fn hand_over(plan: Option<Self>) {
+        PLAN.set(plan);
+    }
+}
+
 /// A main service and its cheaper fallback, as made by [`FallbackLayer`](crate::FallbackLayer).
 #[derive(Clone)]
 pub struct Fallback<S, F> {
     pub(crate) main: S,
-    pub(crate) fallback: F,
+    /// Cloned only for a request that needs it.
+    pub(crate) fallback: Arc<Mutex<F>>,
 }
 
 opaque_debug!(Fallback<S, F>);
+
+type Boxed<T> = Pin<Box<dyn Future<Output = T> + Send>>;
+type Answer<MainBody, FallbackBody> = Response<Either<ShedBody<MainBody>, ShedBody<FallbackBody>>>;
+
+/// What it takes to send a request to the fallback after all.
+struct Replay<F> {
+    head: Parts,
+    fallback: Arc<Mutex<F>>,
+    on_failure: bool,
+}
+
+pin_project! {
+    /// The future of [`Fallback`].
+    pub struct FallbackFuture<S, F, B>
+    where
+        S: Service<Request<B>>,
+        F: Service<Request<ShedBody<B>>>,
+    {
+        // At most one of these four is set.
+        #[pin]
+        main: Option<S::Future>,
+        failure: Option<S::Error>,
+        unready: Option<Boxed<Result<S::Response, S::Error>>>,
+        fallback: Option<Boxed<Result<F::Response, F::Error>>>,
+        replay: Option<Replay<F>>,
+        #[pin]
+        timer: Option<Sleep>,
+        // A layer that drains has asked for the connection to be closed.
+        connection: Option<HeaderValue>,
+    }
+}
 
 impl<S, F, B, MainBody, FallbackBody> Service<Request<B>> for Fallback<S, F>
 where
@@ -39,9 +85,9 @@ where
     F::Error: Into<S::Error>,
     B: Send + 'static,
 {
-    type Response = Response<Either<ShedBody<MainBody>, ShedBody<FallbackBody>>>;
+    type Response = Answer<MainBody, FallbackBody>;
     type Error = S::Error;
-    type Future = Pin<Box<dyn Future<Output = Result<Self::Response, S::Error>> + Send>>;
+    type Future = FallbackFuture<S, F, B>;
 
     /// Which service must be ready depends on the request.
     fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
@@ -49,44 +95,118 @@ where
     }
 
     fn call(&mut self, mut request: Request<B>) -> Self::Future {
-        let Self { main, fallback } = self.clone();
-        let left = |response: Response<MainBody>| response.map(|body| Either::Left(ShedBody::new(body)));
-        Box::pin(async move {
-            // A layer that drains has asked for the connection to be closed.
-            let mut connection = None;
-            let mut request = match request.extensions_mut().remove::<Plan>() {
-                None => return call_when_ready(main, request).await.map(left),
-                Some(Plan::Divert) => request.map(ShedBody::new),
-                Some(Plan::Guard { on_failure, budget }) => {
-                    let (head, body) = request.into_parts();
-                    let mut replay = Request::from_parts(head.clone(), ShedBody::default());
-                    let attempt = call_when_ready(main, Request::from_parts(head, body));
-                    let result = match budget {
-                        Some(budget) => tokio::time::timeout(budget, attempt).await.ok(),
-                        None => Some(attempt.await),
-                    };
-                    match result {
-                        Some(Ok(response)) if !has_failed(&response) => {
-                            return Ok(left(response));
-                        }
-                        Some(failure) if !on_failure => return failure.map(left),
-                        Some(Ok(mut failure)) if failure.extensions().get() == Some(&Reason::Draining) => {
-                            connection = failure.headers_mut().remove(CONNECTION);
-                        }
-                        _ => {}
-                    }
-                    replay.headers_mut().remove(CONTENT_LENGTH);
-                    replay.headers_mut().remove(TRANSFER_ENCODING);
-                    replay
+        let (mut replay, mut timer) = (None, None);
+        match PLAN.take() {
+            None => {}
+            Some(Plan::Divert) => {
+                let fallback = Some(fall_back(&self.fallback, request.map(ShedBody::new)));
+                return FallbackFuture {
+                    main: None,
+                    failure: None,
+                    unready: None,
+                    fallback,
+                    replay,
+                    timer,
+                    connection: None,
+                };
+            }
+            Some(Plan::Guard { on_failure, budget }) => {
+                let (head, body) = request.into_parts();
+                replay = Some(Replay { head: head.clone(), fallback: self.fallback.clone(), on_failure });
+                (request, timer) = (Request::from_parts(head, body), budget.map(sleep));
+            }
+        }
+        let mut future = FallbackFuture {
+            main: None,
+            failure: None,
+            unready: None,
+            fallback: None,
+            replay,
+            timer,
+            connection: None,
+        };
+        match self.main.poll_ready(&mut Context::from_waker(Waker::noop())) {
+            Poll::Ready(Ok(())) => future.main = Some(self.main.call(request)),
+            polled => {
+                // This copy may now have a place in some queue of its own, which must not stay here.
+                let fresh = self.main.clone();
+                let main = std::mem::replace(&mut self.main, fresh);
+                match polled {
+                    Poll::Ready(Err(error)) => future.failure = Some(error),
+                    _ => future.unready = Some(Box::pin(call_when_ready(main, request))),
                 }
-            };
-            request.extensions_mut().insert(Degraded(true));
-            let mut response = call_when_ready(fallback, request).await.map_err(Into::into)?;
-            mark_degraded(response.headers_mut());
-            connection.map(|value| response.headers_mut().insert(CONNECTION, value));
-            Ok(response.map(|body| Either::Right(ShedBody::new(body))))
-        })
+            }
+        }
+        future
     }
+}
+
+impl<S, F, B, MainBody, FallbackBody> Future for FallbackFuture<S, F, B>
+where
+    S: Service<Request<B>, Response = Response<MainBody>>,
+    F: Service<Request<ShedBody<B>>, Response = Response<FallbackBody>, Future: Send>
+        + Clone
+        + Send
+        + 'static,
+    F::Error: Into<S::Error>,
+    B: Send + 'static,
+{
+    type Output = Result<Answer<MainBody, FallbackBody>, S::Error>;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let mut this = self.project();
+        if this.fallback.is_none() {
+            let mut polled = match (this.main.as_mut().as_pin_mut(), &mut this.unready) {
+                (Some(main), _) => main.poll(cx),
+                (_, Some(unready)) => unready.as_mut().poll(cx),
+                _ => Poll::Ready(Err(this.failure.take().expect("FallbackFuture polled after completion"))),
+            };
+            let falls_back = match &mut polled {
+                Poll::Ready(Ok(response)) if !has_failed(response) => false,
+                Poll::Ready(_) => this.replay.as_ref().is_some_and(|replay| replay.on_failure),
+                Poll::Pending => this.timer.as_pin_mut().is_some_and(|timer| timer.poll(cx).is_ready()),
+            };
+            if !falls_back {
+                return polled.map_ok(|response| response.map(|body| Either::Left(ShedBody::new(body))));
+            }
+            if let Poll::Ready(Ok(mut failure)) = polled
+                && failure.extensions().get() == Some(&Reason::Draining)
+            {
+                *this.connection = failure.headers_mut().remove(CONNECTION);
+            }
+            this.main.set(None);
+            *this.unready = None;
+            *this.fallback = this.replay.take().map(Replay::send);
+        }
+        let fallback = this.fallback.as_mut().expect("only a request with a replay falls back");
+        let mut response = ready!(fallback.as_mut().poll(cx)).map_err(Into::into)?;
+        mark_degraded(response.headers_mut());
+        this.connection.take().map(|value| response.headers_mut().insert(CONNECTION, value));
+        Poll::Ready(Ok(response.map(|body| Either::Right(ShedBody::new(body)))))
+    }
+}
+
+impl<F> Replay<F> {
+    #[cold]
+    fn send<B: Send + 'static>(mut self) -> Boxed<Result<F::Response, F::Error>>
+    where
+        F: Service<Request<ShedBody<B>>, Future: Send> + Clone + Send + 'static,
+    {
+        self.head.headers.remove(CONTENT_LENGTH);
+        self.head.headers.remove(TRANSFER_ENCODING);
+        fall_back(&self.fallback, Request::from_parts(self.head, ShedBody::default()))
+    }
+}
+
+fn fall_back<F, B: Send + 'static>(
+    fallback: &Mutex<F>,
+    mut request: Request<B>,
+) -> Boxed<Result<F::Response, F::Error>>
+where
+    F: Service<Request<B>, Future: Send> + Clone + Send + 'static,
+{
+    request.extensions_mut().insert(Degraded(true));
+    Box::pin(call_when_ready(lock(fallback).clone(), request))
 }
 
 /// A refusal counts whatever status it has been given.
@@ -97,6 +217,14 @@ fn has_failed<B>(response: &Response<B>) -> bool {
 async fn call_when_ready<S: Service<R>, R>(mut service: S, request: R) -> Result<S::Response, S::Error> {
     poll_fn(|cx| service.poll_ready(cx)).await?;
     service.call(request).await
+}
+
+impl<S: Service<Request<B>>, F: Service<Request<ShedBody<B>>>, B> std::fmt::Debug
+    for FallbackFuture<S, F, B>
+{
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("FallbackFuture").finish_non_exhaustive()
+    }
 }
 
 #[cfg(feature = "tonic")]

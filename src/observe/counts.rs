@@ -23,7 +23,10 @@ pub(super) struct RouteCounts {
     /// By whether the refusal was made, then by reason.
     refused: OnceLock<Box<[[ByTier; REASONS]; 2]>>,
     #[cfg(feature = "metrics")]
-    pub(super) counters: [OnceLock<std::sync::Arc<super::metrics::KeptCounter>>; 3],
+    pub(super) counters: [super::metrics::Kept; 3],
+    /// By whether the refusal was made, then by reason and tier.
+    #[cfg(feature = "metrics")]
+    pub(super) refusal_counters: [OnceLock<Box<[[super::metrics::Kept; 3]; REASONS]>>; 2],
 }
 
 #[derive(Debug, Default)]

@@ -67,7 +67,7 @@ pub(crate) struct Observer {
     #[cfg(feature = "metrics")]
     pub(super) publisher: OnceLock<Arc<super::metrics::Publisher>>,
     #[cfg(feature = "metrics")]
-    pub(super) connection_counters: [OnceLock<Arc<super::metrics::KeptCounter>>; 4],
+    pub(super) connection_counters: [super::metrics::Kept; 4],
 }
 
 impl Observer {
@@ -226,13 +226,16 @@ impl Stripes<Observer> {
     }
 
     pub(crate) fn refused(&self, route: RouteId, tier: Priority, reason: Reason, enforced: bool) {
-        let index = self.tally.index(reason);
-        self.tally.route(route).refuse(tier, index, enforced);
+        let (counts, index) = (self.tally.route(route), self.tally.index(reason));
+        counts.refuse(tier, index, enforced);
         if self.wants_routes() || cfg!(feature = "tracing") {
-            self.tally.route(route).refusing.add(clock::now(), index);
+            counts.refusing.add(clock::now(), index);
         }
         #[cfg(feature = "metrics")]
-        super::metrics::refused(self, route, tier, reason, enforced);
+        {
+            let kept = counts.refusal_counters[usize::from(enforced)].get_or_init(Box::default);
+            super::metrics::refused(self, &kept[index][tier as usize], route, tier, reason, enforced);
+        }
         #[cfg(feature = "tracing")]
         self.log.refused(self, index, reason, route, enforced);
     }

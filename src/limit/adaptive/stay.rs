@@ -7,7 +7,10 @@ use crate::law::{Outcome, RouteId, Sample};
 use crate::limit::{Acquire, Candidate, Class};
 use crate::types::Decision;
 use crate::util::{clock, lock};
+use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
+
+thread_local!(static TIMED_AT: Cell<f64> = const { Cell::new(f64::NEG_INFINITY) });
 
 #[derive(Debug, Default)]
 pub(crate) struct Stay {
@@ -120,7 +123,7 @@ impl Stay {
             self.stride = stride as u8;
             watch.vitals.begin(now, stride);
             let suspicion = watch.judge(now);
-            route.stride.store(watch.begin(now, stride), Relaxed);
+            route.stride.store(watch.begin(now, stride, now - TIMED_AT.replace(now)), Relaxed);
             shared.limits.suspect(&shared.routes, route, watch, suspicion, now);
         }
     }

@@ -5,15 +5,18 @@ mod kept;
 mod publisher;
 mod recorders;
 
-pub(super) use kept::KeptCounter;
 pub(super) use publisher::Publisher;
 
 use super::{ConnectionEvent, Observer};
 use crate::law::RouteId;
 use crate::types::{Priority, Reason};
 use crate::util::Stripes;
+use kept::KeptCounter;
 use recorders::{Label, RECORDERS};
 use std::sync::{Arc, OnceLock};
+
+/// A counter that is looked up once, so that counting neither allocates nor searches the registry.
+pub(super) type Kept = OnceLock<Arc<KeptCounter>>;
 
 const ADMITTED: &str = "tower_shed_admitted_total";
 const DEGRADED: &str = "tower_shed_degraded_total";
@@ -71,28 +74,25 @@ fn count(name: &'static str, labels: &[Label]) {
     RECORDERS.iter().for_each(|recorder| recorder.count(name, labels));
 }
 
-/// The counter is kept, so that admitting neither allocates nor searches the registry.
-pub(super) fn admitted(
-    observer: &Stripes<Observer>,
-    kept: &OnceLock<Arc<KeptCounter>>,
-    route: RouteId,
-    tier: Priority,
-) {
+pub(super) fn admitted(observer: &Stripes<Observer>, kept: &Kept, route: RouteId, tier: Priority) {
     let keep = || publisher(observer).keep(KeptCounter::new(ADMITTED, labels(observer, route, tier).into()));
     kept.get_or_init(keep).increment();
 }
 
 pub(super) fn refused(
     observer: &Stripes<Observer>,
+    kept: &Kept,
     route: RouteId,
     tier: Priority,
     reason: Reason,
     enforced: bool,
 ) {
-    publisher(observer);
-    let [layer, route, tier] = labels(observer, route, tier);
-    let name = if enforced { REFUSED } else { WOULD_REFUSE };
-    count(name, &[layer, route, tier, ("reason", reason.as_str().into())]);
+    let keep = || {
+        let labels = labels(observer, route, tier).into_iter().chain([("reason", reason.as_str().into())]);
+        publisher(observer)
+            .keep(KeptCounter::new(if enforced { REFUSED } else { WOULD_REFUSE }, labels.collect()))
+    };
+    kept.get_or_init(keep).increment();
 }
 
 pub(super) fn connection(observer: &Stripes<Observer>, event: ConnectionEvent) {
