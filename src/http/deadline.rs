@@ -94,11 +94,6 @@ impl BodyDeadline {
         IN_USE.store(true, Relaxed);
     }
 
-    #[inline]
-    pub(crate) fn of_request(extensions: &Extensions) -> Option<Self> {
-        IN_USE.load(Relaxed).then(|| extensions.get::<Deadline>()?.body.map(Self))?
-    }
-
     /// That of a layer further in, which knew of the request's `own`, or else that.
     #[inline]
     pub(crate) fn of_response(own: Option<Self>, extensions: &mut Extensions) -> Option<Self> {

@@ -36,7 +36,7 @@ const FEWEST_SAMPLES: f64 = 32.0;
 const TIMED: u32 = 16;
 const LONGEST_STRIDE: u32 = 64;
 /// Timing more often than this would take over a hundredth of a thread's time, as with many busy routes.
-const HURRIED: f64 = 10e-6;
+const HURRIED: f64 = 20e-6;
 /// While it is more often than this, a stride falls by half at most.
 const BRISK: f64 = 100e-6;
 /// A new mean latency is used only once it has a sample for every so many unjudged requests.

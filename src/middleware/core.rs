@@ -4,8 +4,7 @@ use super::current::{self, Current};
 use super::{Arrival, Gate, Hold};
 use crate::connection::InRequest;
 use crate::http::{
-    BodyDeadline, Callers, Degraded, Head, Probes, Refusals, RouteKey, Routed, Unproven, Weight,
-    task_headers, upload,
+    Callers, Degraded, Head, Probes, Refusals, RouteKey, Routed, Unproven, Weight, task_headers, upload,
 };
 use crate::law::RouteId;
 use crate::limit::{Caller, Candidate};
@@ -70,8 +69,6 @@ pub(super) struct RequestState<H> {
     pub(super) was_queued: bool,
     /// A test has forced that.
     pub(super) is_degraded: bool,
-    /// Boxed, since few requests have one.
-    pub(super) body_deadline: Option<Box<BodyDeadline>>,
     pub(super) current: Current,
     pub(super) connection: Option<InRequest>,
 }
@@ -251,7 +248,6 @@ impl<G: Gate> Core<G> {
         }
         self.gate.prepare(&mut state.hold, request.extensions_mut());
         state.current.set_deadline(|| request.extensions().get().copied());
-        state.body_deadline = BodyDeadline::of_request(request.extensions()).map(Box::new);
     }
 }
 

@@ -168,6 +168,11 @@ impl Current {
         Some(self.record.as_ref()?.notes.downstream?.seconds)
     }
 
+    #[inline]
+    pub(super) fn body_deadline(&self) -> Option<Instant> {
+        self.record.as_ref()?.deadline?.body
+    }
+
     pub(super) fn set_tier(&mut self, tier: Priority) {
         self.record.iter_mut().for_each(|record| record.class.tier = tier);
     }

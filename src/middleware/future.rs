@@ -165,7 +165,7 @@ impl<H: Hold> RequestState<H> {
             work: BodyWork::default(),
         };
         let permit = self.hold.finish(&mut ending);
-        let body_deadline = ending.body_deadline.or(self.body_deadline.as_deref().copied());
+        let body_deadline = ending.body_deadline.or(self.current.body_deadline().map(BodyDeadline));
         let mut work = std::mem::take(&mut ending.work);
         self.current.enter_body(body_deadline.map(|BodyDeadline(at)| at));
         if self.current.forbids_retry()

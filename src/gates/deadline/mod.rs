@@ -4,7 +4,7 @@ pub use hold::DeadlineHold;
 
 use crate::http::deadline_headers::{self as headers, Format, Limit};
 use crate::http::{Arrived, BodyDeadline, Deadline, Dialect, Head};
-use crate::middleware::{Arrival, Gate, GateLayer};
+use crate::middleware::{Arrival, Gate, GateLayer, current};
 use crate::types::setting::{self, not_zero, or_panic};
 use crate::types::{Decision, Reason};
 use crate::util::clock::YEAR;
@@ -81,6 +81,7 @@ impl DeadlineLayer {
     /// one. Any other body goes on without its slot.
     pub fn cover_body(self) -> Self {
         BodyDeadline::note_use();
+        current::want();
         self.with_gate(|gate| gate.covers_body = true)
     }
 
