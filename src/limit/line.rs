@@ -3,6 +3,9 @@
 use super::class::RANKS;
 use slab::Slab;
 
+/// A line that has run empty gives its memory back, if it has room for more than this.
+const KEPT_ROOM: usize = 1024;
+
 #[derive(Debug)]
 struct Node<T> {
     value: T,
@@ -93,7 +96,11 @@ impl<T> Line<T> {
 
     pub(super) fn remove(&mut self, key: usize) -> T {
         self.unlink(key);
-        self.nodes.remove(key).value
+        let value = self.nodes.remove(key).value;
+        if self.nodes.is_empty() && self.nodes.capacity() > KEPT_ROOM {
+            *self = Self::new();
+        }
+        value
     }
 }
 

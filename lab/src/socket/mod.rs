@@ -5,7 +5,7 @@
 //! sends the request's cost along for the handler to spend, so that its delay is known exactly.
 //!
 //! The server is the current executable, started again, on a core of its own where there is one. So
-//! `main` must begin with [`serve_if_child`]. All traffic stays on loopback.
+//! `main` must begin with [`serve_accepted, serve_if_child`]. All traffic stays on loopback.
 
 mod client;
 mod cost;
@@ -18,7 +18,7 @@ pub use cost::{Cost, HEADER as COST_HEADER};
 pub use machine::{on_client_core, pin_client};
 pub use playable::check;
 pub(crate) use server::{Pool, burn};
-pub use server::{Server, Setup, listen, run_if_child, serve, serve_if_child};
+pub use server::{Server, Setup, listen, run_if_child, serve, serve_accepted, serve_if_child};
 
 use crate::{score::Outcome, workload::Workload};
 

@@ -9,6 +9,7 @@ use axum::{
     http::StatusCode,
     response::{IntoResponse, Response},
 };
+use flow_guard::{FlowGuardLayer, VegasStrategy};
 use lab::{socket::Setup, workload::TENANT_HEADER};
 use little_loadshedder::LoadShedResponse;
 use tower::{BoxError, Service, ServiceBuilder, limit::GlobalConcurrencyLimitLayer};
@@ -38,6 +39,7 @@ pub const ALL: &[Shedder] = &[
     }),
     shedder("resilience-aimd", |_, router| aimd(router)),
     shedder("little", |_, router| little(router)),
+    shedder("flow-guard", |_, router| flow_guard(router)),
     on_request("cpu-layer", |_, router| router.layer(CpuLayer::new())),
     on_request("fixed-queue", |setup, router| router.layer(fixed_queue(setup))),
     on_request("fair", |_, router| router.layer(fair())),
@@ -89,6 +91,11 @@ fn fixed_queue(setup: &Setup) -> ConcurrencyLayer {
 fn aimd(router: Router) -> Router {
     let law = Aimd::builder().build().expect("the defaults are valid");
     refuse_when_full(ServiceBuilder::new().layer(AdaptiveLimiterLayer::new(law)).service(router))
+}
+
+/// It has no defaults, and this is its README's first limit.
+fn flow_guard(router: Router) -> Router {
+    refuse_when_full(ServiceBuilder::new().layer(FlowGuardLayer::new(VegasStrategy::new(10))).service(router))
 }
 
 /// It has no defaults. The target is half of the delay that still counts as on time.

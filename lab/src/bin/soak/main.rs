@@ -55,7 +55,7 @@ const COLUMNS: [&str; 12] = [
 ];
 
 fn main() -> ExitCode {
-    socket::serve_if_child(server::wrap);
+    socket::run_if_child(server::serve);
     lab::report::exit_code(seconds().and_then(soak))
 }
 

@@ -7,26 +7,28 @@ use std::{
     io::{self, Write},
     net::TcpStream,
     panic,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use axum::{
-    Router,
+    Extension, Router,
     body::{Body, Bytes},
-    http::header::CONTENT_LENGTH,
+    http::{Request, header::CONTENT_LENGTH},
     response::IntoResponse,
-    routing::get,
+    routing::{MethodRouter, get},
 };
 use cap::Cap;
 use futures_util::stream;
 use lab::{
-    socket::{Server, Setup},
-    workload::Workload,
+    socket::{self, Server, Setup},
+    workload::{TENANT_HEADER, Workload},
 };
-use tower_shed::{ConcurrencyLayer, Queue, ShedLayer};
+use tower::{Layer, ServiceExt};
+use tower_shed::{Bottleneck, ClientLayer, ConcurrencyLayer, Head, Queue, ShedLayer};
 
 pub const DOWNLOAD: &str = "/download";
 pub const PANIC: &str = "/panic";
+pub const RELAY: &str = "/relay";
 const COUNTS: &str = "/counts";
 
 /// Counts live bytes. A small leak would hide from RSS in the heap that a surge leaves free.
@@ -35,12 +37,18 @@ static HEAP: Cap<System> = Cap::new(System, usize::MAX);
 
 pub fn start(workload: &Workload) -> io::Result<Server> {
     let mut setup = Setup::new(workload, "shed");
-    setup.routes.retain(|path, _| path != DOWNLOAD && path != PANIC);
+    setup.routes.retain(|path, _| ![DOWNLOAD, PANIC, RELAY].contains(&path.as_str()));
     Server::start(&setup)
 }
 
-pub fn wrap(_: &Setup, router: Router) -> Router {
-    let shed = ShedLayer::new();
+pub async fn serve(setup: &Setup, router: Router) -> io::Result<()> {
+    let name = |head: &Head<'_>| Some(head.headers.get(TENANT_HEADER)?.to_str().ok()?.into());
+    let shed = ShedLayer::new().fair_by_header(TENANT_HEADER).name_callers(name);
+    let mut listener = shed.listener(socket::listen()?);
+    socket::serve_accepted(wrap(router, shed), setup, async || listener.accept().await.0).await
+}
+
+fn wrap(router: Router, shed: ShedLayer) -> Router {
     let limit = ConcurrencyLayer::new(16).queue(Queue::new(64));
     let handles = [shed.handle(), limit.handle()];
     let counts = async move || {
@@ -52,6 +60,8 @@ pub fn wrap(_: &Setup, router: Router) -> Router {
     router
         .route(DOWNLOAD, get(download))
         .route(PANIC, get(fail))
+        .route(RELAY, relay())
+        .layer(Extension(Bottleneck::new("pool")))
         .layer(limit)
         .layer(shed)
         // Added after the layers, so that asking is not counted.
@@ -75,6 +85,22 @@ async fn download() -> impl IntoResponse {
     const PIECES: usize = 384;
     let pieces = (0..PIECES).map(|_| Ok::<_, Infallible>(Bytes::from_static(&PIECE)));
     ([(CONTENT_LENGTH, PIECE.len() * PIECES)], Body::from_stream(stream::iter(pieces)))
+}
+
+/// Calls a service in the same process that refuses much, under ever new names, with retries.
+fn relay() -> MethodRouter {
+    const NAMES: u32 = 50;
+    let next = Router::new().route("/", get(|| tokio::time::sleep(Duration::from_millis(50))));
+    let next = next
+        .layer(ShedLayer::new().trust_callers().concurrency(ConcurrencyLayer::new(1)))
+        .with_state::<()>(());
+    let (client, began) = (ClientLayer::new().retries(2).layer(next), Instant::now());
+    get(async move || {
+        let address = format!("http://next-{}-{}/", began.elapsed().as_secs(), fastrand::u32(..NAMES));
+        let Ok(response) =
+            client.oneshot(Request::get(address).body(Body::empty()).expect("it is an address")).await;
+        response.status()
+    })
 }
 
 async fn fail() {

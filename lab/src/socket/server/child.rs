@@ -9,6 +9,7 @@ use hyper_util::{
     service::TowerToHyperService,
 };
 use tokio::{
+    io::{AsyncRead, AsyncWrite},
     net::{TcpListener, TcpSocket},
     runtime::Builder,
     task::LocalSet,
@@ -89,23 +90,36 @@ pub fn listen() -> io::Result<TcpListener> {
 }
 
 /// What `axum::serve` does, with the HTTP/2 settings that it does not expose.
-pub async fn serve(router: Router, &Setup { runtime, limits_streams, .. }: &Setup) -> io::Result<()> {
+pub async fn serve(router: Router, setup: &Setup) -> io::Result<()> {
+    let listener = listen()?;
+    let accept = async || loop {
+        match listener.accept().await {
+            Ok((socket, _)) => {
+                let _ = socket.set_nodelay(true);
+                break socket;
+            }
+            // Out of files, most likely, until some connections end.
+            Err(_) => tokio::time::sleep(Duration::from_millis(1)).await,
+        }
+    };
+    serve_accepted(router, setup, accept).await
+}
+
+/// The same, for the connections that `accept` gives.
+pub async fn serve_accepted<T: AsyncRead + AsyncWrite + Unpin + Send + 'static>(
+    router: Router,
+    &Setup { runtime, limits_streams, .. }: &Setup,
+    mut accept: impl AsyncFnMut() -> T,
+) -> io::Result<()> {
     // `with_state` applies the layers once, here, instead of for each request.
     let router: Router = router.with_state(());
-    let listener = listen()?;
     let mut http = auto::Builder::new(TokioExecutor::new());
     if !limits_streams {
         http.http2().max_concurrent_streams(STREAMS).max_pending_accept_reset_streams(STREAMS as usize);
     }
     loop {
-        let Ok((socket, _)) = listener.accept().await else {
-            // Out of files, most likely, until some connections end.
-            tokio::time::sleep(Duration::from_millis(1)).await;
-            continue;
-        };
-        let _ = socket.set_nodelay(true);
         let service = TowerToHyperService::new(router.clone());
-        let connection = http.serve_connection(TokioIo::new(socket), service).into_owned();
+        let connection = http.serve_connection(TokioIo::new(accept().await), service).into_owned();
         match runtime {
             Runtime::LocalSet => tokio::task::spawn_local(connection),
             _ => tokio::spawn(connection),

@@ -9,7 +9,7 @@ mod process;
 mod setup;
 mod work;
 
-pub use child::{listen, run_if_child, serve, serve_if_child};
+pub use child::{listen, run_if_child, serve, serve_accepted, serve_if_child};
 pub(crate) use cpu::burn;
 pub(crate) use pool::Pool;
 pub use process::Server;
