@@ -5,7 +5,8 @@ use axum::body::Body;
 use futures_util::future::try_join_all;
 use http::{Request, StatusCode, header::AUTHORIZATION};
 use http_body_util::BodyExt;
-use hyper_util::{client::legacy::Client, rt::TokioExecutor};
+use hyper_util::client::legacy::{Client, ResponseFuture};
+use hyper_util::rt::TokioExecutor;
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
@@ -54,14 +55,20 @@ async fn keep_asking(server: SocketAddr, clients: Clients) -> Result<Vec<Option<
             request = request.header(AUTHORIZATION, format!("Bearer {key}"));
         }
         let sent = Instant::now();
-        let (head, body) = client.request(request.body(Body::empty())?).await?.into_parts();
-        body.collect().await?;
-        answers.push(match head.status {
-            StatusCode::OK => Some(sent.elapsed()),
-            StatusCode::SERVICE_UNAVAILABLE => None,
-            status => return Err(format!("GET {} gave {status}", clients.path).into()),
-        });
+        let served = is_served(clients.path, client.request(request.body(Body::empty())?)).await?;
+        answers.push(served.then(|| sent.elapsed()));
         tokio::time::sleep(PAUSE).await;
     }
     Ok(answers)
+}
+
+/// Reads the whole answer, which must be a 200 or a 503.
+pub(super) async fn is_served(path: &str, response: ResponseFuture) -> Result<bool> {
+    let (head, body) = response.await?.into_parts();
+    body.collect().await?;
+    match head.status {
+        StatusCode::OK => Ok(true),
+        StatusCode::SERVICE_UNAVAILABLE => Ok(false),
+        status => Err(format!("GET {path} gave {status}").into()),
+    }
 }

@@ -2,8 +2,10 @@
 
 #![allow(dead_code, unused_imports, reason = "each example uses a part of it")]
 
+mod arrivals;
 mod load;
 
+pub use arrivals::{Arrivals, TENANT};
 pub use load::{Clients, show_load};
 
 use axum::{Router, body::Body};
