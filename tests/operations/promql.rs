@@ -1,8 +1,7 @@
 //! The manual's query for autoscaling, as Prometheus evaluates it.
 
-use crate::support::manual;
+use crate::support::{manual, promtool};
 use serde_json::json;
-use std::process::Command;
 
 const ADMITTED: &str = "tower_shed_admitted_total";
 const FULL: &str = r#"tower_shed_refused_total{reason="concurrency_limit"}"#;
@@ -23,9 +22,7 @@ fn assert_gives(expected: f64, counters: &[(&str, u32)]) {
         json!({ "interval": "1s", "input_series": series.collect::<Vec<_>>(), "promql_expr_test": [query] });
     let file = tempfile::NamedTempFile::new().unwrap();
     serde_json::to_writer(&file, &json!({ "tests": [test] })).unwrap();
-    let output = Command::new("promtool").args(["test", "rules"]).arg(file.path()).output();
-    let output = output.expect("promtool is installed");
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
+    promtool("test", file.path());
 }
 
 #[test]
