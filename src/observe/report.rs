@@ -45,6 +45,7 @@ impl Stripes<Observer> {
         snapshot.saturated.sort_by(|a, b| (b.lost + b.queued as f64).total_cmp(&(a.lost + a.queued as f64)));
         for change in &mut snapshot.limit_history {
             change.routes = change.route_ids.iter().map(|&id| self.routes.name(id).into()).collect();
+            change.routes.sort();
         }
         for (id, mut route) in std::mem::take(&mut snapshot.by_route) {
             // Long names are cut, so two routes can have one.

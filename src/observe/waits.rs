@@ -7,6 +7,9 @@ use std::time::Duration;
 /// In seconds.
 const BOUNDS: [f64; 12] = [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0];
 
+/// A timer fires a little late, and a wait that has timed out at a bound must not land in the next bucket.
+const LATE: f64 = 1.02;
+
 #[derive(Debug, Default)]
 pub(crate) struct Waits {
     counts: [AtomicU64; BOUNDS.len() + 1],
@@ -15,7 +18,7 @@ pub(crate) struct Waits {
 
 impl Waits {
     pub(crate) fn add(&self, wait: Duration) {
-        self.counts[BOUNDS.partition_point(|&bound| bound < wait.as_secs_f64())].fetch_add(1, Relaxed);
+        self.counts[BOUNDS.partition_point(|&bound| LATE * bound < wait.as_secs_f64())].fetch_add(1, Relaxed);
         self.micros.fetch_add(wait.as_micros() as u64, Relaxed);
     }
 

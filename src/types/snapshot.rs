@@ -97,7 +97,8 @@ pub struct RouteSnapshot {
     pub limit: Option<usize>,
     /// Its requests that are being worked on.
     pub in_flight: usize,
-    /// The time that all its requests have been worked on, without their waits in the layer's queues.
+    /// The time that all its requests have been worked on. A wait in the layer's queues is left out, and one at a
+    /// pool inside the handler is not.
     #[cfg_attr(feature = "serde", serde(serialize_with = "seconds"))]
     pub slot_time: Duration,
     /// Its usual latency.

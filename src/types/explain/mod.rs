@@ -95,7 +95,7 @@ impl Snapshot {
         }
         if !callers.is_empty() {
             let describe =
-                |it: &User| describe_user(it, (!is_listener).then(|| time(it.cost) + " each"), None);
+                |it: &User| describe_user(it, (!is_listener).then(|| time(it.cost) + " of work each"), None);
             let title = if is_listener { "Peers" } else { "Callers" };
             lines.push(format!("  {title}: {}.", list(callers.iter().map(describe), "; ")));
         }
@@ -110,7 +110,7 @@ impl Snapshot {
             .and_then(|it| it.base_latency)
             .filter(|usual| user.cost > usual.mul_f64(UNUSUAL) + INNER_QUEUE);
         let usually = usual_cost.map_or(String::new(), |usual| format!(" but usually {}", time(usual)));
-        describe_user(user, Some(format!("{} each{usually}", time(user.cost))), usual_rate)
+        describe_user(user, Some(format!("{} of work each{usually}", time(user.cost))), usual_rate)
     }
 
     /// The parts without a queue, where they are refusing.
