@@ -21,7 +21,6 @@ async fn queue<T>(
     turn: impl Future<Output = Result<T, Reason>>,
 ) -> Result<Option<T>, Overloaded> {
     current::note(|notes| notes.met_queue = true);
-    task::current().layer.into_iter().for_each(|layer| named.note_layer(layer));
     match turn.await {
         Ok(turn) => {
             current::note(|notes| notes.has_turn = true);

@@ -28,7 +28,7 @@ pub type ConcurrencyLayer = GateLayer<ConcurrencyGate>;
 /// The gate of [`ConcurrencyLayer`].
 #[derive(Clone)]
 pub struct ConcurrencyGate {
-    limiter: Limiter,
+    pub(super) limiter: Limiter,
     cost: Option<Arc<Cost>>,
     release_at_head: bool,
     share_slot: bool,

@@ -37,6 +37,17 @@ impl ShedLayer {
         if config.trust_callers == Some(true) {
             layer = layer.trust_callers();
         }
+        let switches = [
+            ("trust_callers", config.trust_callers, layer.trusts_callers()),
+            ("deadlines", config.deadlines, layer.gate_ref().deadline.is_some()),
+        ];
+        if let Some((key, ..)) =
+            switches.into_iter().find(|&(_, wanted, is_on)| wanted == Some(false) && is_on)
+        {
+            return Err(SettingError(format!(
+                "{key} is false, but another setting or the code has turned that on"
+            )));
+        }
         {
             let built = &mut *lock(&layer.observer().config);
             *built = config.after(std::mem::take(built));
@@ -49,15 +60,17 @@ impl ShedLayer {
         let needs = |key: &str, other: &str| Err(SettingError(format!("{key} needs {other} too")));
         let fixed = self.gate_ref().fixed.clone().map(GateLayer::from_gate);
         let mut fixed = fixed.or(config.limit.map(ConcurrencyLayer::new));
-        match (config.queue_length, config.queue_max_wait, config.reserve_for_critical) {
+        let queue = fixed.as_ref().and_then(|fixed| fixed.gate_ref().limiter.own_queue());
+        let queue =
+            config.queue_length.map(|length| queue.unwrap_or(Queue::new(length)).resized(length)).or(queue);
+        match (queue, config.queue_max_wait, config.reserve_for_critical) {
             (None, Some(_), _) => return needs("queue_max_wait", "queue_length"),
             (Some(_), ..) if fixed.is_none() => return needs("queue_length", "limit"),
             (.., Some(_)) if fixed.is_none() => return needs("reserve_for_critical", "limit"),
+            (Some(queue), wait, _) => {
+                fixed = fixed.map(|fixed| fixed.queue(wait.into_iter().fold(queue, Queue::max_wait)))
+            }
             _ => {}
-        }
-        if let Some(length) = config.queue_length {
-            let queue = config.queue_max_wait.into_iter().fold(Queue::new(length), Queue::max_wait);
-            fixed = fixed.map(|fixed| fixed.queue(queue));
         }
         let fixed = fixed.map(|fixed| {
             config.reserve_for_critical.into_iter().fold(fixed, ConcurrencyLayer::reserve_for_critical)

@@ -213,7 +213,8 @@ impl Gate for PriorityGate {
     }
 
     fn takes(&self, setting: Setting<'_>) -> bool {
-        matches!(setting, Setting::DegradeAbove(_) | Setting::RefuseOptionalAbove(_))
+        self.pressure.is_some()
+            && matches!(setting, Setting::DegradeAbove(_) | Setting::RefuseOptionalAbove(_))
     }
 
     fn apply(&self, setting: Setting<'_>) -> bool {

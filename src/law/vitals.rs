@@ -12,6 +12,8 @@ use super::{Outcome, Sample, overdue_after};
 const STUCK: f64 = 3.0;
 /// Those that have ended say little if they are only this share of those in flight.
 const FEW: f64 = 0.25;
+/// Fewer late requests than this, of which none is left, are chance.
+const SEVERAL: f64 = 3.0;
 
 #[derive(Debug, Default)]
 pub(crate) struct Vitals {
@@ -30,7 +32,11 @@ pub(crate) struct Vitals {
 }
 
 impl Vitals {
-    pub(crate) fn begin(&mut self, now: f64, stride: u32) {
+    pub(crate) fn begin(&mut self, now: f64, stride: u32, in_flight: impl FnOnce() -> u64) {
+        if self.untimely_from.is_some() && self.rates(now).0 == 0.0 && in_flight() <= 1 {
+            // It has been idle, and not stuck.
+            self.untimely_from = None;
+        }
         self.recent.add(now, [stride.into(), 0.0, 0.0]);
         self.untimely_from.get_or_insert(now);
     }
@@ -75,12 +81,12 @@ impl Vitals {
     pub(crate) fn of_ended(&self, now: f64, base: f64, in_flight: u64) -> Option<(bool, f64)> {
         let ([ended, latencies, overtaken], span) = self.ended.sums(now);
         (ended > FEW * in_flight as f64)
-            .then(|| (latencies / ended > STUCK * overdue_after(base), overtaken / span))
+            .then(|| (ended >= SEVERAL && latencies / ended > STUCK * overdue_after(base), overtaken / span))
     }
 
     /// For how long every answer has been far too late, or has not come.
     pub(crate) fn stuck_for(&self, now: f64, base: f64, in_flight: u64) -> Option<f64> {
-        let is_in_use = in_flight > 0 || self.rates(now).0 > 0.0;
+        let is_in_use = in_flight > 0 || self.recent.sums(now).0[0] >= SEVERAL;
         Some(now - self.untimely_from?).filter(|&time| is_in_use && time > STUCK * overdue_after(base))
     }
 }

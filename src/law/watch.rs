@@ -131,19 +131,18 @@ impl Watch {
         !self.may_idle || self.late_answers >= LATE_ANSWERS
     }
 
-    /// A timed request begins. Gives the number that the next one is to stand for, a power of two. Its thread has
-    /// timed the one before, on any route, after this `pause`.
+    /// A timed request begins. Gives the number that the next one is to stand for, a power of two. Its thread
+    /// usually has this `pause` between two, over all routes.
     pub(crate) fn begin(&mut self, now: f64, stride: u32, pause: f64) -> u32 {
         self.answered_at.get_or_insert(now);
         if self.pending.len() < PENDING {
             self.pending.push_back(Pending { began: now, stride, outcome: None });
             self.young += stride;
         }
-        // No pause at all is a paused clock.
-        if pause > 0.0 && pause < HURRIED {
+        if pause < HURRIED {
             return LONGEST_STRIDE.min(2 * stride);
         }
-        let least = if pause > 0.0 && pause < BRISK { stride.div_ceil(2) } else { 1 };
+        let least = if pause < BRISK { stride.div_ceil(2) } else { 1 };
         // A stride that changed to and fro could fall in step with a pattern in the traffic.
         let is_about_right = (TIMED / 2..3 * TIMED).contains(&(self.young / stride));
         if is_about_right { stride } else { 1 << (self.young / TIMED).clamp(least, LONGEST_STRIDE).ilog2() }

@@ -40,6 +40,8 @@ pub(crate) struct Class {
     pub(crate) tier: Priority,
     pub(crate) caller: Caller,
     pub(crate) route: RouteId,
+    /// The layer that has numbered those two.
+    pub(crate) layer: Option<usize>,
     /// Only where callers are trusted.
     pub(crate) cohort: Option<Cohort>,
     /// The slot time that it is expected to use. Without one, its route's is measured. Where callers are
@@ -61,6 +63,7 @@ impl From<Priority> for Class {
             tier,
             caller: Caller::ANYONE,
             route: 0,
+            layer: None,
             cohort: None,
             cost: None,
             size: 1,

@@ -183,6 +183,11 @@ impl Limiter {
         self.0.set_limit(limit);
     }
 
+    #[cfg(feature = "serde")]
+    pub(crate) fn own_queue(&self) -> Option<Queue> {
+        (self.room() > 0).then_some(Queue(self.1))
+    }
+
     /// How many may wait.
     pub(crate) fn room(&self) -> usize {
         self.1.length

@@ -8,7 +8,7 @@
 use super::class::{Class, RANKS};
 use super::line::Line;
 use super::shares::{FlowId, Shares};
-use super::usage::Totals;
+use super::usage::{Origin, Totals};
 use super::waiter::{Charge, Verdict, Waiter, flow_of};
 use super::{Backlog, DropPolicy, Mean, PATIENCE, Patience, Proof, Reason, RouteId, Rules};
 use std::collections::BTreeMap;
@@ -64,6 +64,7 @@ pub(super) struct Waiters {
     serial: u64,
     /// How many of the waiters are streams.
     streams: usize,
+    pub(super) origin: Origin,
     /// The time that has last been passed in.
     now: f64,
 }
@@ -80,6 +81,7 @@ impl Waiters {
             held: BTreeMap::new(),
             serial: 0,
             streams: 0,
+            origin: Origin::None,
             now: 0.0,
         }
     }
@@ -168,6 +170,7 @@ impl Waiters {
             (true, Some(deadline)) => deadline + GRACE,
         };
         self.serial += 1;
+        self.origin.note(class.layer);
         let mut waiter = Waiter {
             rules,
             flow,

@@ -1,7 +1,7 @@
 //! Describes a queue that is not keeping up. Routes and callers are numbers here, and the layer names them.
 
 use super::Limiter;
-use super::usage::Sums;
+use super::usage::{Origin, Sums};
 use crate::types::{Resource, Saturation, User};
 use crate::util::clock;
 
@@ -14,7 +14,8 @@ impl Limiter {
     /// Gives nothing while the queue keeps up.
     pub(crate) fn saturation(&self, resource: Resource) -> Option<Saturation> {
         let now = clock::now();
-        let (totals, queued, wait) = self.0.read(|it| (it.totals(now), it.len(), it.longest_wait(now)));
+        let (totals, queued, wait, origin) =
+            self.0.read(|it| (it.totals(now), it.len(), it.longest_wait(now), it.origin));
         let [asked, served, lost, asked_time, served_time] = totals.all;
         if totals.span == 0.0 || lost == 0.0 && wait < NOTICEABLE {
             return None;
@@ -42,6 +43,7 @@ impl Limiter {
         };
         Some(Saturation {
             resource,
+            layer: if let Origin::One(layer) = origin { Some(layer) } else { None },
             queued,
             queue_wait: clock::duration(wait),
             asked: asked / totals.span,

@@ -74,4 +74,9 @@ impl Queue {
         self.0.fifo = true;
         self
     }
+
+    #[cfg(feature = "serde")]
+    pub(crate) fn resized(self, length: usize) -> Self {
+        Self(Rules { length, ..self.0 })
+    }
 }

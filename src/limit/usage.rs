@@ -51,3 +51,19 @@ impl Totals {
         }
     }
 }
+
+/// The layer that a queue's requests come through. Each numbers its routes and callers by itself.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Origin {
+    None,
+    One(usize),
+    Several,
+}
+
+impl Origin {
+    pub(super) fn note(&mut self, layer: Option<usize>) {
+        if let Some(new) = layer.map(Self::One) {
+            *self = if *self == Self::None || *self == new { new } else { Self::Several };
+        }
+    }
+}

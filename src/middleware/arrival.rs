@@ -95,6 +95,7 @@ impl Candidate for Arrival<'_> {
         Class {
             caller: self.common.caller(&self.head),
             route: self.route().id,
+            layer: Some(self.observer.id()),
             cohort: self.cohort,
             deadline: deadline.and_then(|deadline| deadline.seconds_left()),
             max_wait: self.max_wait - waited,

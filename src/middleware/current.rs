@@ -32,8 +32,6 @@ pub(super) struct Record {
     pub(super) cohort: Cohort,
     pub(super) deadline: Option<Deadline>,
     pub(super) is_enforcing: bool,
-    /// The layer that has numbered its route.
-    pub(super) layer: Option<usize>,
     pub(super) notes: Notes,
     /// It has been counted as overloaded.
     is_counted: bool,
@@ -97,7 +95,6 @@ impl Current {
             cohort: class.cohort.unwrap_or_else(Cohort::draw),
             deadline: None,
             is_enforcing: false,
-            layer: None,
             is_counted: false,
             notes: Notes::default(),
             tab: Tab::default(),
@@ -129,7 +126,7 @@ impl Current {
     fn lend_record(&mut self, observer: Option<&Local<Observer>>) -> Lent<'_> {
         let Some(mut record) = self.record.take() else { return Lent(None) };
         if let Some(observer) = observer {
-            (record.is_enforcing, record.layer) = (observer.flags().is_enforcing(), Some(observer.id()));
+            record.is_enforcing = observer.flags().is_enforcing();
         }
         let lend = |current: &Cell<_>| {
             record.outer = current.take();

@@ -9,10 +9,11 @@ use http_body_util::Either;
 use pin_project_lite::pin_project;
 use std::cell::Cell;
 use std::future::poll_fn;
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
+use tokio::task::coop::unconstrained;
 use tokio::time::{Sleep, sleep};
 use tower_service::Service;
 
@@ -52,6 +53,8 @@ struct Replay<F> {
     head: Parts,
     fallback: Arc<Mutex<F>>,
     on_failure: bool,
+    /// Until the first poll, since there may be no runtime before.
+    budget: Option<Duration>,
 }
 
 pin_project! {
@@ -95,7 +98,7 @@ where
     }
 
     fn call(&mut self, mut request: Request<B>) -> Self::Future {
-        let (mut replay, mut timer) = (None, None);
+        let (mut replay, timer) = (None, None);
         match PLAN.take() {
             None => {}
             Some(Plan::Divert) => {
@@ -112,8 +115,9 @@ where
             }
             Some(Plan::Guard { on_failure, budget }) => {
                 let (head, body) = request.into_parts();
-                replay = Some(Replay { head: head.clone(), fallback: self.fallback.clone(), on_failure });
-                (request, timer) = (Request::from_parts(head, body), budget.map(sleep));
+                replay =
+                    Some(Replay { head: head.clone(), fallback: self.fallback.clone(), on_failure, budget });
+                request = Request::from_parts(head, body);
             }
         }
         let mut future = FallbackFuture {
@@ -156,6 +160,9 @@ where
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let mut this = self.project();
         if this.fallback.is_none() {
+            if let Some(budget) = this.replay.as_mut().and_then(|replay| replay.budget.take()) {
+                this.timer.set(Some(sleep(budget)));
+            }
             let mut polled = match (this.main.as_mut().as_pin_mut(), &mut this.unready) {
                 (Some(main), _) => main.poll(cx),
                 (_, Some(unready)) => unready.as_mut().poll(cx),
@@ -164,7 +171,11 @@ where
             let falls_back = match &mut polled {
                 Poll::Ready(Ok(response)) if !has_failed(response) => false,
                 Poll::Ready(_) => this.replay.as_ref().is_some_and(|replay| replay.on_failure),
-                Poll::Pending => this.timer.as_pin_mut().is_some_and(|timer| timer.poll(cx).is_ready()),
+                // A busy handler may have used up the task's turn, which would keep the timer from firing.
+                Poll::Pending => this
+                    .timer
+                    .as_pin_mut()
+                    .is_some_and(|timer| pin!(unconstrained(timer)).poll(cx).is_ready()),
             };
             if !falls_back {
                 return polled.map_ok(|response| response.map(|body| Either::Left(ShedBody::new(body))));

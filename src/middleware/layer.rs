@@ -179,6 +179,11 @@ impl<G: Gate> GateLayer<G> {
         self.common(|common| common.on_refusal = Some(Arc::new(callback)))
     }
 
+    #[cfg(feature = "serde")]
+    pub(crate) fn trusts_callers(&self) -> bool {
+        self.0.common.trusts_callers
+    }
+
     pub(crate) fn trusting(self) -> Self {
         self.common(|common| common.trusts_callers = true)
     }

@@ -12,7 +12,6 @@ pub(crate) struct Task {
     pub(crate) cohort: Cohort,
     pub(crate) deadline: Option<Deadline>,
     pub(crate) begun: Begun,
-    pub(crate) layer: Option<usize>,
     is_enforcing: bool,
 }
 
@@ -36,7 +35,6 @@ pub(crate) fn current() -> Task {
             cohort,
             deadline: record.deadline,
             begun: record.notes.begun,
-            layer: record.layer,
             is_enforcing: record.chain().any(|record| record.is_enforcing),
         }
     };
@@ -45,7 +43,6 @@ pub(crate) fn current() -> Task {
         cohort: Cohort::draw(),
         deadline: None,
         begun: Begun::default(),
-        layer: None,
         is_enforcing: true,
     };
     with(merge).unwrap_or_else(new)
@@ -53,11 +50,11 @@ pub(crate) fn current() -> Task {
 
 /// A record of the current task that needs no layer.
 pub(super) fn detach() -> Current {
-    let Task { class, cohort, deadline, begun, layer, is_enforcing } = self::current();
+    let Task { class, cohort, deadline, begun, is_enforcing } = self::current();
     let mut current = Current::new(class);
     if let Some(record) = &mut current.record {
         (record.cohort, record.deadline, record.is_enforcing) = (cohort, deadline, is_enforcing);
-        (record.notes.begun, record.layer) = (begun, layer);
+        record.notes.begun = begun;
         record.tab = tab(|tab| tab.fork()).unwrap_or_default();
     }
     current

@@ -4,14 +4,11 @@ use crate::limit::Limiter;
 use crate::types::{BottleneckSnapshot, Reason, Resource, Saturation};
 use crate::util::{PerThread, lock, opaque_debug};
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 static ALL: Mutex<Vec<Weak<Named>>> = Mutex::new(Vec::new());
-
-const NO_LAYER: usize = 0;
-const SEVERAL_LAYERS: usize = usize::MAX;
 
 /// How many are pending, how many are queued, and the longest wait.
 pub(crate) type Queues = (usize, usize, Duration);
@@ -20,9 +17,8 @@ pub(crate) type Queues = (usize, usize, Duration);
 pub(crate) struct Named {
     pub(crate) name: &'static str,
     read: Box<dyn Fn() -> Queues + Send + Sync>,
-    /// Its queue, if it has one, and the layer whose routes and callers are in that.
+    /// Its queue, if it has one.
     limiter: Option<Limiter>,
-    layer: AtomicUsize,
     served: PerThread<AtomicU64>,
     refused: AtomicU64,
     #[cfg(feature = "tracing")]
@@ -52,7 +48,6 @@ impl Named {
             name,
             read: Box::new(read),
             limiter,
-            layer: AtomicUsize::new(NO_LAYER),
             served: PerThread::default(),
             refused: AtomicU64::new(0),
             #[cfg(feature = "tracing")]
@@ -75,18 +70,6 @@ impl Named {
         self.log.bottleneck_served(self.name);
     }
 
-    /// A request of this layer joins its queue.
-    pub(crate) fn note_layer(&self, layer: usize) {
-        let next = |known| {
-            (known != layer && known != SEVERAL_LAYERS).then_some(if known == NO_LAYER {
-                layer
-            } else {
-                SEVERAL_LAYERS
-            })
-        };
-        let _ = self.layer.fetch_update(Relaxed, Relaxed, next);
-    }
-
     /// A limit at the door holds requests back for its sake.
     pub(crate) fn saturated(&self) {
         #[cfg(feature = "tracing")]
@@ -106,17 +89,8 @@ fn all() -> Vec<Arc<Named>> {
     lock(&ALL).iter().filter_map(Weak::upgrade).collect()
 }
 
-/// Each layer numbers its routes and callers by itself, so they are left out unless they are all this layer's.
-pub(super) fn saturations(layer: usize) -> impl Iterator<Item = Saturation> {
-    all().into_iter().filter_map(move |named| {
-        let saturation = named.limiter.as_ref()?.saturation(Resource::Bottleneck(named.name))?;
-        let is_own = named.layer.load(Relaxed) == layer;
-        Some(if is_own {
-            saturation
-        } else {
-            Saturation { routes: Vec::new(), callers: Vec::new(), ..saturation }
-        })
-    })
+pub(super) fn saturations() -> impl Iterator<Item = Saturation> {
+    all().into_iter().filter_map(|named| named.limiter.as_ref()?.saturation(Resource::Bottleneck(named.name)))
 }
 
 /// Those with one name are added up.

@@ -33,8 +33,13 @@ impl Stripes<Observer> {
         let mut snapshot = self.gather(true);
         self.report_counts(clock::now(), &mut snapshot);
         snapshot.bottlenecks = named::snapshots();
-        snapshot.saturated.extend(named::saturations(self.id()));
-        snapshot.saturated.iter_mut().for_each(|it| self.name_users(it, &self.callers));
+        snapshot.saturated.extend(named::saturations());
+        for saturation in &mut snapshot.saturated {
+            if saturation.layer != Some(self.id()) {
+                (saturation.routes, saturation.callers) = Default::default();
+            }
+            self.name_users(saturation, &self.callers);
+        }
         for listening in self.listeners().into_iter().flatten() {
             if let Some(mut saturation) = listening.handshakes.limiter.saturation(Resource::Handshakes) {
                 saturation.routes.clear();

@@ -2,7 +2,6 @@
 
 use super::setting::{self, at_least_one, not_zero, positive, share};
 use super::{Setting, SettingError};
-use humantime_serde::Serde;
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, Visitor};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -15,7 +14,13 @@ trait Written: Sized {
 
 impl Written for Duration {
     fn read<'de, A: MapAccess<'de>>(map: &mut A) -> Result<Option<Self>, A::Error> {
-        Ok(map.next_value::<Option<Serde<Self>>>()?.map(Serde::into_inner))
+        // humantime panics on a sum at the very end of a `Duration`'s range, which so few digits cannot reach.
+        const MOST_DIGITS: usize = 11;
+        let parse = |text: String| match text.bytes().filter(u8::is_ascii_digit).count() {
+            ..=MOST_DIGITS => humantime::parse_duration(&text).map_err(A::Error::custom),
+            _ => Err(A::Error::custom("it has too many digits")),
+        };
+        map.next_value::<Option<String>>()?.map(parse).transpose()
     }
 }
 

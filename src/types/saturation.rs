@@ -43,10 +43,13 @@ pub struct Saturation {
     pub lost: f64,
     /// The demand over the capacity, in slot time. `None` while nothing is served.
     pub load: Option<f64>,
-    /// The ten routes that ask for most slot time, largest first.
+    /// The ten routes that ask for most slot time, largest first. Empty if other layers use the queue too.
     pub routes: Vec<User>,
     /// The same for callers, under [`fair_by`](crate::GateLayer::fair_by), or for a listener's peers.
     pub callers: Vec<User>,
+    /// The one layer that can name them.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub(crate) layer: Option<usize>,
 }
 
 /// One route's or caller's part in a [`Saturation`].

@@ -41,7 +41,7 @@ fn every_mistake_is_an_error_that_names_its_key() {
     let mistakes = json!({
         "limt": [1],
         "limit": [0, -1, 1.5, "many"],
-        "max_wait": ["0s", "200", 200, "soon", "-1s", "99999999999999999999999y"],
+        "max_wait": ["0s", "200", 200, "soon", "-1s", "99999999999y 9y", "18446744073709551615s 1000000000ns"],
         "cpu_threshold": [0, 90],
         "gauge_thresholds": [{ "jobs": 2 }, { "unknown": 0.5 }],
         "critical_paths": [["checkout"], ["/users/{id}"], "/checkout"],
@@ -86,6 +86,27 @@ async fn each_part_that_it_makes_works() {
     assert_eq!(<[String; 5]>::from(outcomes), ["504", "504", "queue_full", "queue_timeout", "200"]);
     app.request(get("/").with("x-shed-tier", "critical")).await;
     assert_eq!((handle.snapshot().ceiling, handle.snapshot().tiers["critical"].admitted), (Some(77), 2));
+}
+
+#[test]
+fn a_setting_that_would_do_nothing_is_an_error() {
+    let mistakes =
+        [("trust_callers", json!(false)), ("deadlines", json!(false)), ("degrade_above", json!(0.5))];
+    for (key, value) in mistakes {
+        let config = load(json!({ key: value, "critical_paths": ["/pay"] })).unwrap();
+        assert!(ShedLayer::new().trust_callers().configure(&config).unwrap_err().to_string().contains(key));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_queue_keeps_what_is_not_mentioned() {
+    for (config, waits) in [(json!({ "queue_length": 3 }), 50), (json!({ "queue_max_wait": "70ms" }), 70)] {
+        let limit = ConcurrencyLayer::new(1).queue(Queue::new(1).max_wait(ms(50)));
+        let layer = ShedLayer::new().concurrency(limit).configure(&load(config).unwrap()).unwrap();
+        let (handle, app) = (layer.handle(), Work::Sleep.behind(layer));
+        let _ = tokio::join!(biased; app.request(job(500)), app.request(job(1)));
+        assert_eq!(handle.snapshot().waits.sum, ms(waits));
+    }
 }
 
 #[cfg(feature = "sysinfo")]

@@ -137,3 +137,39 @@ async fn the_history_is_bounded() {
     assert!(snapshot.limit_history.len() == 64 && snapshot.limit_changes.values().sum::<u64>() > 64);
     assert!(snapshot.limit_history.is_sorted_by(|a, b| a.ago >= b.ago));
 }
+
+#[tokio::test(start_paused = true)]
+async fn one_caller_who_has_left_makes_no_route_stuck() {
+    let layer = ShedLayer::new();
+    let (handle, app) = (layer.handle(), Work::Sleep.behind(layer));
+    play(&app, [(50, &|_| job(20))], 0..2).await;
+    sleep(secs(10)).await;
+    let _ = tokio::time::timeout(ms(5), app.request(job(20))).await;
+    sleep(secs(1)).await;
+    assert_eq!(handle.snapshot().routes["other"].stuck_for, None);
+    sleep(secs(3600)).await;
+    let look = async {
+        sleep(ms(5)).await;
+        handle.snapshot()
+    };
+    line(&tokio::join!(app.request(job(20)), look).1, "Nothing");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_shared_queue_is_explained_only_by_the_layer_whose_requests_wait() {
+    let limit = ConcurrencyLayer::new(1).queue(Queue::new(10));
+    let (busy, idle) = (limit.clone().name("busy"), limit.name("idle"));
+    let (handle, app) = (busy.handle(), Work::Sleep.behind(busy));
+    play(&app, [(200, &|_| job(20))], 0..1).await;
+    assert_eq!([handle, idle.handle()].map(|it| it.snapshot().saturated[0].routes.len()), [1, 0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_ceiling_is_told_from_a_fixed_limit() {
+    let layer = ShedLayer::new()
+        .concurrency(ConcurrencyLayer::new(500))
+        .concurrency(ConcurrencyLayer::adaptive().ceiling(2));
+    let handle = layer.handle();
+    play(&Work::Sleep.behind(layer), [(200, &|_| job(50))], 0..1).await;
+    line(&handle.snapshot(), "Full: the ceiling of 2");
+}

@@ -108,3 +108,17 @@ fn it_has_a_name_and_probes_of_its_own() {
     assert_eq!(layer.handle().snapshot().layer, "stale");
     assert_eq!(["/500/status", "/500"].map(|path| App::new(&layer).ask(get(path))), ["500", "203"]);
 }
+
+#[test]
+fn a_time_budget_stops_a_handler_that_is_always_ready_and_needs_no_runtime_until_it_is_polled() {
+    let busy = handler(|_| async {
+        for _ in 0..10_000 {
+            tokio::task::consume_budget().await;
+            burn(Duration::from_micros(100));
+        }
+        Response::default()
+    });
+    let layer = FallbackLayer::new(axum::routing::get(async || "cached")).time_budget(ms(50));
+    let response = layer.layer(busy).call(get("/"));
+    assert_eq!(header(&paused().block_on(response).unwrap(), "x-degraded"), Some("true"));
+}

@@ -10,7 +10,20 @@ use crate::util::{clock, lock};
 use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
 
-thread_local!(static TIMED_AT: Cell<f64> = const { Cell::new(f64::NEG_INFINITY) });
+/// A thread's pause between timed requests is a mean over about this many, of which none counts for more than so many
+/// seconds. So nested layers and a burst do not make it seem short.
+const PAUSES: f64 = 256.0;
+const LONGEST_PAUSE: f64 = 0.001;
+
+thread_local!(static TIMED: Cell<(f64, f64)> = const { Cell::new((f64::NEG_INFINITY, LONGEST_PAUSE)) });
+
+/// Notes that this thread times a request, and gives its usual pause between two. A paused clock has none to learn.
+fn usual_pause(now: f64) -> f64 {
+    let (last, usual) = TIMED.get();
+    let usual = if now > last { usual + ((now - last).min(LONGEST_PAUSE) - usual) / PAUSES } else { usual };
+    TIMED.set((now, usual));
+    usual
+}
 
 #[derive(Debug, Default)]
 pub(crate) struct Stay {
@@ -115,15 +128,15 @@ impl Stay {
             && shared.limits.start(&shared.routes, &mut limited.place, route.id, now)
         {
             self.stride = self.stride.max(1);
-            route.watch().vitals.begin(now, self.stride.into());
+            route.watch().vitals.begin(now, self.stride.into(), || route.in_flight());
             return;
         }
         self.limited.take().map(|mut limited| limited.acquire.take_bill());
         if let Some((stride, mut watch)) = stride.zip(route.try_watch()) {
             self.stride = stride as u8;
-            watch.vitals.begin(now, stride);
+            watch.vitals.begin(now, stride, || route.in_flight());
             let suspicion = watch.judge(now);
-            route.stride.store(watch.begin(now, stride, now - TIMED_AT.replace(now)), Relaxed);
+            route.stride.store(watch.begin(now, stride, usual_pause(now)), Relaxed);
             shared.limits.suspect(&shared.routes, route, watch, suspicion, now);
         }
     }

@@ -123,8 +123,16 @@ impl Snapshot {
             let held =
                 list(routes.iter().map(|(name, route)| format!("{} by {name}", route.in_flight)), ", ");
             let held = if routes.is_empty() { held } else { format!(": {held}") };
-            let limit =
-                self.limit.map_or("the ceiling".into(), |limit| format!("the fixed limit of {limit}"));
+            let limit = match (self.limit, self.ceiling) {
+                (Some(limit), ceiling)
+                    if ceiling.is_none_or(|it| {
+                        it >= limit || self.cost_in_flight.is_some() && it > 2 * self.in_flight
+                    }) =>
+                {
+                    format!("the fixed limit of {limit}")
+                }
+                (_, ceiling) => format!("the ceiling of {}", ceiling.unwrap_or_default()),
+            };
             lines.push(format!("Full: {limit}, with {} in flight{held}.", self.in_flight));
         }
         if let Some(cpu) = self.cpu.filter(|_| is_refusing(Reason::CpuSaturation.as_str())) {
