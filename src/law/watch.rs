@@ -150,9 +150,13 @@ impl Watch {
 
     /// A timed request ends, and leaves so many `in_flight`. Call [`judge`](Self::judge) first. Gives
     /// what this adds to the suspicion of all routes together.
-    pub(crate) fn end(&mut self, now: f64, sample: Sample, in_flight: u64) -> f64 {
+    pub(crate) fn end(&mut self, now: f64, sample: Sample, in_flight: u64, is_delegated: bool) -> f64 {
         let Sample { began, latency, stride, .. } = sample;
-        let outcome = sample.outcome_beside(self.base.get().unwrap_or(0.0));
+        // Another service's queue must not become the base. But without a base, one of its own could not be told.
+        let outcome = match is_delegated && self.base.count() >= FEWEST_SAMPLES {
+            true => Outcome::Withdrawn,
+            false => sample.outcome_beside(self.base.get().unwrap_or(0.0)),
+        };
         let is_late = self.base.get().is_some_and(|base| latency > overdue_after(base));
         let after = self.pending.partition_point(|pending| pending.began <= began);
         let mut peers = self.pending.range_mut(..after).rev().take_while(|pending| pending.began == began);
@@ -166,7 +170,7 @@ impl Watch {
             let is_loss = is_late && outcome != Outcome::Withdrawn && self.is_working();
             return if is_loss && self.expected.get().is_none() { self.suspect(began) } else { 0.0 };
         }
-        if self.delegation.covers(now) {
+        if !is_delegated && self.delegation.covers(now) {
             self.delegation.weigh(now, latency, self.base.get().unwrap_or(0.0));
         }
         let variance = self.variance();
@@ -249,10 +253,7 @@ impl Watch {
     /// A request has ended, of which some call was queued in another service. Says whether the route's delay is left
     /// to that.
     pub(crate) fn delegates(&mut self, now: f64, own_time: f64) -> bool {
-        // It learns nothing while it delegates, and could not tell a queue of its own without a base.
-        let Some(base) = self.base.get().filter(|_| self.base.count() >= FEWEST_SAMPLES) else {
-            return false;
-        };
+        let Some((base, _)) = self.usual() else { return false };
         self.delegation.extend(now, own_time, base);
         let delegates = self.delegation.covers(now);
         self.suspicion = if delegates { 0.0 } else { self.suspicion };

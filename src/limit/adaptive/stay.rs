@@ -164,7 +164,7 @@ impl Stay {
             began: self.began,
             latency,
             stride: self.stride.into(),
-            outcome: if delegates && !route.covered.load(Relaxed) { Outcome::Withdrawn } else { outcome },
+            outcome,
             frames: progress.frames,
         };
         if self.is_observed {
@@ -179,10 +179,10 @@ impl Stay {
         }
         let mut watch = route.watch();
         if outcome != Outcome::Withdrawn {
-            shared.note_vitals(&mut watch, now, Sample { outcome, ..sample });
+            shared.note_vitals(&mut watch, now, sample);
         }
         if !route.covered.load(Relaxed) {
-            let suspicion = watch.judge(now) + watch.end(now, sample, route.in_flight());
+            let suspicion = watch.judge(now) + watch.end(now, sample, route.in_flight(), delegates);
             shared.limits.suspect(&shared.routes, route, watch, suspicion, now);
         }
     }
