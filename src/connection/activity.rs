@@ -3,9 +3,10 @@
 //! A server reads an HTTP/1 request and calls its service in one task. So a request belongs to the connection that
 //! its task has read last.
 
+use crate::http::upload;
 use crate::util::{AtomicF64, clock};
 use atomic_waker::AtomicWaker;
-use http::StatusCode;
+use http::{Method, Request, StatusCode};
 use std::cell::RefCell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
@@ -107,18 +108,22 @@ impl InRequest {
 
     /// For an HTTP/1 request that has just been read. Gives nothing if it did not come through a listener.
     #[inline]
-    pub(crate) fn begin() -> Option<Self> {
-        #[inline(never)]
-        fn find() -> Option<InRequest> {
-            let (reader, activity) = LAST_READ.try_with(|last| last.borrow().clone()).ok()??;
-            (reader == task::try_id()).then(|| InRequest::new(activity))
-        }
-        IS_WANTED.load(Relaxed).then(find)?
+    pub(crate) fn begin<B: 'static>(request: &mut Request<B>) -> Option<Self> {
+        IS_WANTED.load(Relaxed).then(|| Self::find(request))?
     }
 
-    pub(crate) fn note_request(&self, is_connect: bool, may_be_uploading: bool) {
-        self.0.is_connect.store(is_connect, Relaxed);
-        self.0.may_be_uploading.store(may_be_uploading, Relaxed);
+    #[inline(never)]
+    fn find<B: 'static>(request: &mut Request<B>) -> Option<Self> {
+        let (reader, activity) = LAST_READ.try_with(|last| last.borrow().clone()).ok()??;
+        let this = (reader == task::try_id()).then(|| Self::new(activity))?;
+        // A task of the handler's may go on reading an upload after the response.
+        let is_unfollowed = upload::is_open(request) && {
+            let uploading = Self::new(this.0.clone());
+            !upload::report_end(request, Box::new(move || drop(uploading)))
+        };
+        this.0.may_be_uploading.store(is_unfollowed, Relaxed);
+        this.0.is_connect.store(request.method() == Method::CONNECT, Relaxed);
+        Some(this)
     }
 
     #[inline(never)]
@@ -127,12 +132,6 @@ impl InRequest {
         {
             self.0.is_upgraded.store(true, Relaxed);
         }
-    }
-}
-
-impl Clone for InRequest {
-    fn clone(&self) -> Self {
-        Self::new(self.0.clone())
     }
 }
 

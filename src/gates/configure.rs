@@ -16,16 +16,8 @@ impl ShedLayer {
         config.check()?;
         let mut layer = self.configure_limits(config)?.configure_tiers(config).configure_deadlines(config);
         #[cfg(feature = "sysinfo")]
-        for (key, _) in config
-            .settings()
-            .filter(|&(_, setting)| !crate::middleware::Gate::takes(layer.gate_ref(), setting))
-            .collect::<Vec<_>>()
         {
-            layer = match key {
-                "cpu_threshold" => layer.cpu(CpuLayer::new()),
-                "memory_threshold" => layer.gauge(GaugeLayer::memory()),
-                _ => layer,
-            };
+            layer = config.settings().fold(layer, Self::add_gate_for);
         }
         if let Some(paths) = &config.probe_paths {
             let probes = paths.iter().fold(layer.probe_list().clone(), |probes, path| probes.path(path));
@@ -54,6 +46,16 @@ impl ShedLayer {
         }
         layer.observer().apply_all(config)?;
         Ok(layer)
+    }
+
+    #[cfg(feature = "sysinfo")]
+    fn add_gate_for(self, (key, setting): (&str, crate::types::Setting<'_>)) -> Self {
+        match key {
+            _ if crate::middleware::Gate::takes(self.gate_ref(), setting) => self,
+            "cpu_threshold" => self.cpu(CpuLayer::new()),
+            "memory_threshold" => self.gauge(GaugeLayer::memory()),
+            _ => self,
+        }
     }
 
     fn configure_limits(self, config: &Config) -> Result<Self, SettingError> {

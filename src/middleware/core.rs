@@ -11,7 +11,7 @@ use crate::limit::{Caller, Candidate};
 use crate::observe::{FORCED, Force, LAME_DUCK, Mode, Observer, Refused};
 use crate::types::{Cohort, Decision, Priority, Reason};
 use crate::util::{Census, Local, Stripes, lock};
-use http::{Method, Request};
+use http::Request;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use tower_service::Service;
@@ -93,8 +93,7 @@ impl<G: Gate> Core<G> {
         state: &mut RequestState<G::Hold>,
     ) -> Decision {
         state.is_http1 = Head::of(request).is_http1();
-        state.connection = state.is_http1.then(InRequest::begin).flatten();
-        state.connection.iter().for_each(|connection| follow_on_connection(connection, request));
+        state.connection = state.is_http1.then(|| InRequest::begin(request)).flatten();
         state.tier = self.label(request);
         if state.tier == Priority::Exempt {
             let fails =
@@ -249,16 +248,6 @@ impl<G: Gate> Core<G> {
         self.gate.prepare(&mut state.hold, request.extensions_mut());
         state.current.set_deadline(|| request.extensions().get().copied());
     }
-}
-
-/// Tells a connection of what may go on after the response: a tunnel, or an upload that a task of the handler's reads.
-#[inline(never)]
-fn follow_on_connection<B: 'static>(connection: &InRequest, request: &mut Request<B>) {
-    let is_unfollowed = upload::is_open(request) && {
-        let uploading = connection.clone();
-        !upload::report_end(request, Box::new(move || drop(uploading)))
-    };
-    connection.note_request(request.method() == Method::CONNECT, is_unfollowed);
 }
 
 /// Runs a piece of the inner service's work. A closure would copy the request once more.

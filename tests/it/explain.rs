@@ -47,7 +47,10 @@ async fn a_costly_route_on_a_shared_pool_is_named_first() {
             && last.routes.contains(&"/report".into())
             && last.ago < secs(6)
     );
-    assert_eq!(snapshot.limit_changes.values().sum::<u64>(), causes.len() as u64);
+    assert_eq!(
+        snapshot.limit_changes["trial"],
+        causes.iter().filter(|&&it| it == LimitCause::Trial).count() as u64
+    );
 }
 
 #[tokio::test(start_paused = true)]

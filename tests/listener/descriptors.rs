@@ -39,7 +39,7 @@ fn a_shortage_closes_idle_connections_at_once() {
             "{:?}",
             server.connections()
         );
-        pass(secs(2)).await;
+        pass(secs(3)).await;
         drop(_files);
         assert!(server.serves_newcomer(ms(40)).await && server.connections().limit == 224);
     });

@@ -1,27 +1,27 @@
 //! The preset. It only wires the other gates together, in order.
 
+mod hold;
+
+pub use hold::ShedHold;
+
 use super::deadline::DeadlineLayer;
-use super::erased::{self, OwnGates, OwnHolds};
+use super::erased::{self, OwnGates};
 use super::fallback::FallbackLayer;
 use super::gauge::GaugeLayer;
 use super::priority::PriorityLayer;
 use super::slow_start::SlowStartLayer;
 use super::{
-    AdaptiveGate, ConcurrencyGate, ConcurrencyHold, DeadlineGate, DeadlineHold, GaugeGate, PriorityGate,
-    PriorityHold, RuntimeDelayGate, RuntimeDelayHold, SlowStartGate,
+    AdaptiveGate, ConcurrencyGate, DeadlineGate, GaugeGate, PriorityGate, RuntimeDelayGate, SlowStartGate,
 };
 use crate::bottleneck::TimedBottleneck;
-use crate::http::{Head, UploadListener};
-use crate::limit::adaptive::{AdaptiveHold, Timers};
-use crate::limit::{Permit, WaitChange};
-use crate::middleware::{Arrival, Ending, Gate, GateLayer, Hold};
+use crate::http::Head;
+use crate::limit::adaptive::Timers;
+use crate::middleware::{Arrival, Gate, GateLayer};
 use crate::observe::Inspect;
 use crate::types::{Decision, Priority, Setting, Snapshot};
 use crate::util::{AtomicF64, opaque_debug};
-use bytes::Bytes;
-use http::{Extensions, Response};
+use http::Extensions;
 use std::sync::Arc;
-use std::task::{Context, Poll, ready};
 use std::time::Duration;
 use tower_layer::Stack;
 
@@ -248,18 +248,6 @@ macro_rules! pass {
     };
 }
 
-/// The hold of [`ShedGate`].
-#[derive(Debug, Default)]
-pub struct ShedHold {
-    adaptive: AdaptiveHold,
-    fixed: ConcurrencyHold,
-    runtime: RuntimeDelayHold,
-    own: OwnHolds,
-    deadline: DeadlineHold,
-    priority: PriorityHold,
-    past_runtime: bool,
-}
-
 impl Gate for ShedGate {
     type Hold = ShedHold;
     const NAME: &'static str = "shed";
@@ -347,66 +335,5 @@ impl ShedGate {
             .chain(self.priority.iter().map(|gate| gate as _))
             .chain(self.fixed.iter().map(|gate| gate as _))
             .chain([&self.runtime as _, &self.adaptive as _])
-    }
-}
-
-impl Hold for ShedHold {
-    fn poll_wait(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        ready!(self.own.poll_wait(cx));
-        ready!(self.runtime.poll_wait(cx));
-        ready!(self.fixed.poll_wait(cx));
-        self.adaptive.poll_wait(cx)
-    }
-
-    fn change_wait(&mut self, change: WaitChange) {
-        self.own.change_wait(change);
-        self.runtime.change_wait(change);
-        self.fixed.change_wait(change);
-        self.adaptive.change_wait(change);
-    }
-
-    fn upload_listener(&mut self) -> Option<UploadListener> {
-        self.deadline.upload_listener().into_iter().chain(self.own.upload_listener()).reduce(erased::both)
-    }
-
-    fn meet_bottleneck(&mut self) {
-        self.own.meet_bottleneck();
-        self.adaptive.meet_bottleneck();
-    }
-
-    fn fail(&mut self) {
-        self.own.fail();
-        self.adaptive.fail();
-    }
-
-    fn poll_expired(&mut self, cx: &mut Context<'_>) -> Poll<Response<Bytes>> {
-        match self.deadline.poll_expired(cx) {
-            Poll::Pending => self.own.poll_expired(cx),
-            expired => expired,
-        }
-    }
-
-    #[inline]
-    fn before_work(&mut self) {
-        self.own.before_work();
-        self.runtime.before_work();
-    }
-
-    #[inline]
-    fn after_work(&mut self) {
-        self.runtime.after_work();
-        self.own.after_work();
-    }
-
-    #[inline]
-    fn finish(&mut self, ending: &mut Ending<'_>) -> Option<Permit> {
-        self.priority.finish(ending);
-        self.deadline.finish(ending);
-        self.runtime.finish(ending);
-        self.adaptive.finish(ending);
-        match (self.fixed.finish(ending), self.own.finish(ending)) {
-            (Some(fixed), Some(own)) => Some(fixed.and(own)),
-            (fixed, own) => fixed.or(own),
-        }
     }
 }
