@@ -111,7 +111,6 @@ fn state_handed_to_the_handler_is_seen_to_allocate() {
     assert!(allocations(ConcurrencyLayer::new(10).share_slot().layer(service_fn(answer))) >= 1_000);
 }
 
-/// Alone, since a bottleneck changes what every layer of the process does.
 #[test]
 fn a_fallback_that_is_not_needed_allocates_only_its_copy_of_the_head() {
     let fallback = service_fn(|_: Request<ShedBody<()>>| answer(Request::new(())));
@@ -142,6 +141,7 @@ fn counting_a_refusal_allocates_nothing_beside_the_reply() {
     });
 }
 
+/// Alone, since a bottleneck changes what every layer of the process does.
 #[test]
 fn a_short_wait_at_a_bottleneck_allocates_nothing() {
     process::alone("a_short_wait_at_a_bottleneck_allocates_nothing", || {

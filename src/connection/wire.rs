@@ -25,6 +25,10 @@ enum Protocol {
     },
 }
 
+impl Protocol {
+    const OPAQUE: Self = Self::Opaque { expected: 0, written: 0 };
+}
+
 #[derive(Debug)]
 pub(crate) struct Wire {
     protocol: Protocol,
@@ -41,14 +45,13 @@ impl Wire {
     pub(crate) fn read(&mut self, entry: &Entry, bytes: &[u8]) {
         entry.note_input();
         let activity = &*entry.activity;
-        let opaque = Protocol::Opaque { expected: 0, written: 0 };
         if let Protocol::Silent(streams) = &mut self.protocol {
             self.protocol = match bytes {
                 [HANDSHAKE, ..] => Protocol::Handshake(Records::new()),
                 _ if bytes.starts_with(PREFACE) => {
                     Protocol::Http2(std::mem::replace(streams, Streams::new()))
                 }
-                _ => Protocol::Opaque { expected: 0, written: 0 },
+                _ => Protocol::OPAQUE,
             };
         }
         let is_lost = match &mut self.protocol {
@@ -63,7 +66,7 @@ impl Wire {
             _ => false,
         };
         if is_lost {
-            self.protocol = opaque;
+            self.protocol = Protocol::OPAQUE;
         }
         if let Protocol::Opaque { expected, .. } = &mut self.protocol {
             let begun = activity.begun.load(Relaxed);

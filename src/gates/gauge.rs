@@ -123,9 +123,7 @@ impl Gate for GaugeGate {
 
     fn apply(&self, setting: Setting<'_>) -> bool {
         match setting {
-            Setting::GaugeThreshold(name, threshold) if name == self.reason.as_str() => {
-                self.threshold.set(threshold)
-            }
+            Setting::GaugeThreshold(_, threshold) if self.takes(setting) => self.threshold.set(threshold),
             _ => return false,
         }
         true

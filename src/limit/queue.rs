@@ -149,12 +149,7 @@ impl Waiters {
     }
 
     fn patience(&self, waiter: &Waiter) -> f64 {
-        self.known_patience(waiter).min(waiter.max_wait)
-    }
-
-    /// When its caller will leave. Infinite if that is not known.
-    fn known_patience(&self, waiter: &Waiter) -> f64 {
-        waiter.deadline.unwrap_or(self.patience.seconds())
+        waiter.known_patience(&self.patience).min(waiter.max_wait)
     }
 
     /// Gives the newcomer's key, unless it would only wait to be refused.
@@ -294,7 +289,7 @@ impl Waiters {
         let patience = self.patience(self.line.get(oldest)) - self.line.get(oldest).seconds();
         let can_serve_all = self.backlog.seconds() <= patience;
         // Even in a level queue, the oldest would then be started just as their callers leave.
-        let is_hopeless = !can_serve_all && self.known_patience(self.line.get(first)).is_finite();
+        let is_hopeless = !can_serve_all && self.line.get(first).known_patience(&self.patience).is_finite();
         let key = if can_serve_all && now - self.line.get(oldest).since > RESCUE * patience {
             oldest
         } else if (self.backlog.is_growing() || is_hopeless) && !self.line.get(first).rules.fifo
@@ -311,7 +306,7 @@ impl Waiters {
     fn lowest_cohort(&mut self, peer: usize, now: f64) -> Option<usize> {
         let has_time = |key| {
             let waiter = self.line.get(key);
-            now - waiter.since + waiter.seconds() < EARLY * waiter.deadline.unwrap_or(self.patience.seconds())
+            now - waiter.since + waiter.seconds() < EARLY * waiter.known_patience(&self.patience)
         };
         self.shares.flow(self.line.get(peer).flow).cohorts.first(has_time)
     }

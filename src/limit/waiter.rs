@@ -2,7 +2,7 @@
 
 use super::class::{Class, rank};
 use super::shares::FlowId;
-use super::{Cohort, Reason, RouteId, Rules};
+use super::{Cohort, Patience, Reason, RouteId, Rules};
 use std::task::Waker;
 
 /// How a wait ended: with a slot, or refused.
@@ -50,6 +50,11 @@ impl Waiter {
     /// How long it is expected to hold them.
     pub(super) fn seconds(&self) -> f64 {
         self.cost / self.slots()
+    }
+
+    /// When its caller will leave. Infinite if that is not known.
+    pub(super) fn known_patience(&self, learnt: &Patience) -> f64 {
+        self.deadline.unwrap_or(learnt.seconds())
     }
 }
 

@@ -5,7 +5,7 @@
 use super::Shared;
 use crate::connection::Table;
 use crate::observe::Listening;
-use crate::util::lock;
+use crate::util::{alive, lock};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, Weak};
 
@@ -109,7 +109,7 @@ impl Room {
 
 /// Listeners share the process's descriptors, so room is made in the one that has most.
 fn evict_in_process(count: usize, now: f64) {
-    let all: Vec<_> = lock(&LISTENERS).iter().filter_map(Weak::upgrade).collect();
+    let all = alive(&LISTENERS, Weak::upgrade);
     let tables = all.iter().filter(|it| it.observer.flags().is_enforcing()).map(|it| &it.listening.table);
     tables.max_by_key(|table| table.len()).inspect(|table| table.evict(count, now));
 }

@@ -98,37 +98,28 @@ where
     }
 
     fn call(&mut self, mut request: Request<B>) -> Self::Future {
-        let (mut replay, timer) = (None, None);
-        match PLAN.take() {
-            None => {}
-            Some(Plan::Divert) => {
-                let fallback = Some(fall_back(&self.fallback, request.map(ShedBody::new)));
-                return FallbackFuture {
-                    main: None,
-                    failure: None,
-                    unready: None,
-                    fallback,
-                    replay,
-                    timer,
-                    connection: None,
-                };
-            }
-            Some(Plan::Guard { on_failure, budget }) => {
-                let (head, body) = request.into_parts();
-                replay =
-                    Some(Replay { head: head.clone(), fallback: self.fallback.clone(), on_failure, budget });
-                request = Request::from_parts(head, body);
-            }
-        }
         let mut future = FallbackFuture {
             main: None,
             failure: None,
             unready: None,
             fallback: None,
-            replay,
-            timer,
+            replay: None,
+            timer: None,
             connection: None,
         };
+        match PLAN.take() {
+            None => {}
+            Some(Plan::Divert) => {
+                future.fallback = Some(fall_back(&self.fallback, request.map(ShedBody::new)));
+                return future;
+            }
+            Some(Plan::Guard { on_failure, budget }) => {
+                let (head, body) = request.into_parts();
+                future.replay =
+                    Some(Replay { head: head.clone(), fallback: self.fallback.clone(), on_failure, budget });
+                request = Request::from_parts(head, body);
+            }
+        }
         match self.main.poll_ready(&mut Context::from_waker(Waker::noop())) {
             Poll::Ready(Ok(())) => future.main = Some(self.main.call(request)),
             polled => {

@@ -2,7 +2,7 @@
 
 use crate::limit::Limiter;
 use crate::types::{BottleneckSnapshot, Reason, Resource, Saturation};
-use crate::util::{PerThread, lock, opaque_debug};
+use crate::util::{PerThread, alive, lock, opaque_debug};
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
@@ -85,18 +85,16 @@ impl Named {
     }
 }
 
-fn all() -> Vec<Arc<Named>> {
-    lock(&ALL).iter().filter_map(Weak::upgrade).collect()
-}
-
 pub(super) fn saturations() -> impl Iterator<Item = Saturation> {
-    all().into_iter().filter_map(|named| named.limiter.as_ref()?.saturation(Resource::Bottleneck(named.name)))
+    alive(&ALL, Weak::upgrade)
+        .into_iter()
+        .filter_map(|named| named.limiter.as_ref()?.saturation(Resource::Bottleneck(named.name)))
 }
 
 /// Those with one name are added up.
 pub(super) fn snapshots() -> BTreeMap<&'static str, BottleneckSnapshot> {
     let mut snapshots = BTreeMap::<_, BottleneckSnapshot>::new();
-    for named in all() {
+    for named in alive(&ALL, Weak::upgrade) {
         let (snapshot, (pending, queued, wait)) = (snapshots.entry(named.name).or_default(), (named.read)());
         snapshot.pending += pending;
         snapshot.queued += queued;

@@ -7,7 +7,7 @@ use crate::http::{Head, Routes};
 use crate::law::RouteId;
 use crate::limit::adaptive::Adaptive;
 use crate::types::{Priority, Reason, Setting, SettingError, Snapshot};
-use crate::util::{Stripes, clock, lock};
+use crate::util::{Stripes, alive, clock, lock};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 use tokio::sync::{Notify, futures::OwnedNotified};
@@ -55,8 +55,8 @@ pub(crate) struct Observer {
     has_handle: AtomicBool,
     tally: Tally,
     cancelled: AtomicU64,
-    /// None until it has had a listener.
-    listeners: Mutex<Option<Vec<Weak<Listening>>>>,
+    /// Unset until it has had a listener.
+    listeners: OnceLock<Mutex<Vec<Weak<Listening>>>>,
     connections: ConnectionCounts,
     name: Mutex<&'static str>,
     gate: Mutex<Arc<dyn Inspect>>,
@@ -86,7 +86,7 @@ impl Observer {
             has_handle: AtomicBool::new(false),
             tally: Tally::default(),
             cancelled: AtomicU64::new(0),
-            listeners: Mutex::default(),
+            listeners: OnceLock::new(),
             connections: ConnectionCounts::default(),
             name: Mutex::new(name),
             gate: Mutex::new(gate),
@@ -201,10 +201,7 @@ impl Observer {
 
     /// Those that still have a socket or a connection.
     pub(super) fn listeners(&self) -> Option<Vec<Arc<Listening>>> {
-        lock(&self.listeners).as_mut().map(|listeners| {
-            listeners.retain(|it| it.strong_count() > 0);
-            listeners.iter().filter_map(Weak::upgrade).collect()
-        })
+        self.listeners.get().map(|listeners| alive(listeners, Weak::upgrade))
     }
 
     pub(crate) fn cancelled(&self) {
@@ -253,7 +250,7 @@ impl Stripes<Observer> {
     /// Adds a listener, which is reported until it is dropped.
     pub(crate) fn listen(&self) -> Arc<Listening> {
         let listening = Arc::<Listening>::default();
-        lock(&self.listeners).get_or_insert_default().push(Arc::downgrade(&listening));
+        lock(self.listeners.get_or_init(Mutex::default)).push(Arc::downgrade(&listening));
         listening
     }
 

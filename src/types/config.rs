@@ -1,6 +1,6 @@
 //! Settings from a file or the environment.
 
-use super::setting::{self, at_least_one, not_zero, positive, share};
+use super::setting::{self, at_least_one, not_zero, positive_share, share};
 use super::{Setting, SettingError};
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, Visitor};
 use std::collections::{BTreeMap, BTreeSet};
@@ -122,7 +122,7 @@ config! {
         /// A [fixed limit](crate::ConcurrencyLayer::new).
         limit: usize = count,
         /// A CPU gate, at this share of the allowance.
-        cpu_threshold: f64 = |key, &value| positive(key, value).and(share(key, value)).map(drop),
+        cpu_threshold: f64 = |key, &value| positive_share(key, value).map(drop),
         /// A memory gate, at this share of the memory.
         memory_threshold: f64 = any_share,
         /// The thresholds of the layer's own [gauges](crate::GaugeLayer::reason), by their names.

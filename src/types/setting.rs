@@ -30,9 +30,7 @@ impl Setting<'_> {
             Self::Limit(limit) => at_least_one("limit", limit).map(drop),
             Self::Ceiling(ceiling) => at_least_one("ceiling", ceiling).map(drop),
             Self::MaxWait(wait) => not_zero("max_wait", wait).map(drop),
-            Self::CpuThreshold(value) => {
-                positive("CPU threshold", value).and(share("CPU threshold", value)).map(drop)
-            }
+            Self::CpuThreshold(value) => positive_share("CPU threshold", value).map(drop),
             Self::GaugeThreshold(_, value) => share("gauge threshold", value).map(drop),
             Self::DegradeAbove(value) => share("degrade_above", value).map(drop),
             Self::RefuseOptionalAbove(value) => share("refuse_optional_above", value).map(drop),
@@ -64,6 +62,10 @@ pub(crate) fn require<T: fmt::Debug>(name: &str, value: T, valid: bool, rule: &s
 
 pub(crate) fn share(name: &str, value: f64) -> Checked<f64> {
     require(name, value, (0.0..=1.0).contains(&value), "a share from 0 to 1")
+}
+
+pub(super) fn positive_share(name: &str, value: f64) -> Checked<f64> {
+    positive(name, value).and(share(name, value))
 }
 
 pub(crate) fn positive(name: &str, value: f64) -> Checked<f64> {

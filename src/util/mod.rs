@@ -20,6 +20,13 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Those of the list that still exist. It forgets the others.
+pub(crate) fn alive<W, T>(list: &Mutex<Vec<W>>, upgrade: impl Fn(&W) -> Option<T>) -> Vec<T> {
+    let mut alive = Vec::new();
+    lock(list).retain(|weak| upgrade(weak).map(|strong| alive.push(strong)).is_some());
+    alive
+}
+
 /// A full fence just after an atomic read-modify-write. On x86 that instruction is one already.
 #[inline]
 fn fence_after_update() {

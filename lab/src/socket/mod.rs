@@ -5,7 +5,7 @@
 //! sends the request's cost along for the handler to spend, so that its delay is known exactly.
 //!
 //! The server is the current executable, started again, on a core of its own where there is one. So
-//! `main` must begin with [`serve_accepted, serve_if_child`]. All traffic stays on loopback.
+//! `main` must begin with [`serve_if_child`] or [`run_if_child`]. All traffic stays on loopback.
 
 mod client;
 mod cost;

@@ -4,7 +4,7 @@ use super::KeptCounter;
 use super::gauges::Gauges;
 use crate::observe::Observer;
 use crate::signal::{Sampler, Singleton};
-use crate::util::{Stripes, lock, opaque_debug};
+use crate::util::{Stripes, alive, lock, opaque_debug};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
@@ -54,11 +54,4 @@ impl Publisher {
         };
         Self { watched, _sampler: Sampler::start("metrics", EVERY, job) }
     }
-}
-
-/// Those of the list that still exist. It forgets the others.
-fn alive<W, T>(list: &Mutex<Vec<W>>, upgrade: impl Fn(&W) -> Option<T>) -> Vec<T> {
-    let mut alive = Vec::new();
-    lock(list).retain(|weak| upgrade(weak).map(|strong| alive.push(strong)).is_some());
-    alive
 }

@@ -129,7 +129,7 @@ impl Snapshot {
                         it >= limit || self.cost_in_flight.is_some() && it > 2 * self.in_flight
                     }) =>
                 {
-                    format!("the fixed limit of {limit}")
+                    self.describe_resource(Resource::FixedLimit(limit))
                 }
                 (_, ceiling) => format!("the ceiling of {}", ceiling.unwrap_or_default()),
             };
