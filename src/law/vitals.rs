@@ -23,8 +23,9 @@ pub(crate) struct Vitals {
     recent: Recent<3>,
     /// Requests that have ended in any way, their latencies, and the time by which they were overtaken.
     ended: Recent<3>,
-    /// When one last ended far too late.
+    /// When one last ended far too late, and how many have in a row. A route that is held back has few in any window.
     late_at: Option<f64>,
+    late_in_a_row: f64,
     /// The first admission since which no answer has come in good time.
     untimely_from: Option<f64>,
     /// The last admission whose answer was not overdue.
@@ -35,7 +36,7 @@ impl Vitals {
     pub(crate) fn begin(&mut self, now: f64, stride: u32, in_flight: impl FnOnce() -> u64) {
         if self.untimely_from.is_some() && self.rates(now).0 == 0.0 && in_flight() <= 1 {
             // It has been idle, and not stuck.
-            self.untimely_from = None;
+            (self.untimely_from, self.late_in_a_row) = (None, 0.0);
         }
         self.recent.add(now, [stride.into(), 0.0, 0.0]);
         self.untimely_from.get_or_insert(now);
@@ -54,8 +55,9 @@ impl Vitals {
         let (stride, is_answered) =
             (f64::from(sample.stride), matches!(outcome, Outcome::Served | Outcome::Rejected));
         if latency > STUCK * overdue_after(base) {
-            self.late_at = Some(now);
+            (self.late_at, self.late_in_a_row) = (Some(now), self.late_in_a_row + stride);
         } else if outcome != Outcome::Abandoned {
+            self.late_in_a_row = 0.0;
             self.untimely_from.take_if(|from| began >= *from);
         }
         let is_slow = self.late_at.is_some_and(|at| now - at < 2.0 * WINDOW);
@@ -80,8 +82,9 @@ impl Vitals {
     /// Unless almost none have ended: whether they were far too late on average, and how many have been hanging.
     pub(crate) fn of_ended(&self, now: f64, base: f64, in_flight: u64) -> Option<(bool, f64)> {
         let ([ended, latencies, overtaken], span) = self.ended.sums(now);
+        let is_several = ended.max(self.late_in_a_row) >= SEVERAL;
         (ended > FEW * in_flight as f64)
-            .then(|| (ended >= SEVERAL && latencies / ended > STUCK * overdue_after(base), overtaken / span))
+            .then(|| (is_several && latencies / ended > STUCK * overdue_after(base), overtaken / span))
     }
 
     /// For how long every answer has been far too late, or has not come.

@@ -81,11 +81,21 @@ async fn in_a_row_lock_the_route_that_holds_the_pool_is_blamed() {
 
 #[tokio::test(start_paused = true)]
 async fn in_an_outage_no_route_is() {
-    for (outage, is_patient) in [(secs(60), false), (secs(60), true), (ms(500), false)] {
-        let snapshot = Shop { outage: Some(outage), is_patient, ..Shop::default() }
+    for is_patient in [false, true] {
+        let snapshot = Shop { outage: Some(secs(60)), is_patient, ..Shop::default() }
             .suffer(ShedLayer::new(), USUAL)
             .await;
-        assert!(line(&snapshot, "S").contains("a dependency that they share"), "{outage:?} {is_patient}");
+        assert!(line(&snapshot, "S").contains("a dependency that they share"), "{is_patient}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_shared_slowdown_is_found_whenever_one_looks() {
+    // Rates are kept in windows of 2.5 s. Each round ends a tenth of a second later in one.
+    for round in 0..25 {
+        let shop = Shop { outage: Some(ms(500)), ..Shop::default() };
+        let (snapshot, ()) = tokio::join!(shop.suffer(ShedLayer::new(), USUAL), sleep(ms(20_100)));
+        assert!(line(&snapshot, "S").contains("a dependency that they share"), "{round}");
     }
 }
 
