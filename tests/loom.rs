@@ -291,11 +291,7 @@ fn lowering_the_limit_against_admit_and_release() {
 #[test]
 fn the_end_of_a_trial_against_release() {
     check(1, 1, |model| {
-        let on_trial = |until| Steering {
-            limit: 1,
-            capacity: 1.0,
-            proof: Proof::OnTrial { until, uncertainty: f64::INFINITY },
-        };
+        let on_trial = |until| Steering::new(1, 1.0, Proof::OnTrial { until, uncertainty: f64::INFINITY });
         model.slots.steer(on_trial(f64::INFINITY));
         model.occupy();
         let key = model.join();
@@ -323,11 +319,11 @@ fn sparing_a_waiter_against_release() {
 #[test]
 fn a_full_queue_on_trial_refuses_only_once_callers_are_leaving() {
     check(1, 1, |model| {
-        model.slots.steer(Steering {
-            limit: 1,
-            capacity: 1.0,
-            proof: Proof::OnTrial { until: f64::INFINITY, uncertainty: f64::INFINITY },
-        });
+        model.slots.steer(Steering::new(
+            1,
+            1.0,
+            Proof::OnTrial { until: f64::INFINITY, uncertainty: f64::INFINITY },
+        ));
         let (first, charge) = model.slots.enqueue(model.rules, TIER.into()).unwrap();
         model.slots.learn(charge, 1.0);
         model.slots.cancel(first);

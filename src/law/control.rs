@@ -43,6 +43,8 @@ pub(crate) struct Control {
     /// When it was made, and when the first of the overdue requests had arrived.
     pub(crate) began: f64,
     pub(crate) onset: f64,
+    /// How many requests its routes had in flight when they joined, apart from streams, which may be idle.
+    pub(crate) inherited: usize,
     /// Routes that it no longer covers, for the caller to take.
     pub(crate) released: Vec<(RouteId, Finding)>,
     routes: BTreeMap<RouteId, Profile>,
@@ -67,6 +69,7 @@ impl Control {
         Self {
             began: now,
             onset: now,
+            inherited: 0,
             released: Vec::new(),
             routes: BTreeMap::new(),
             trial: Some((Trial::new(now), 0)),
@@ -179,6 +182,7 @@ impl Control {
             self.knee.doubt();
         }
         self.routes.insert(route, profile);
+        self.inherited += if profile.may_idle { 0 } else { in_flight as usize };
         self.knee.meter.set(route, 0.0, profile.base);
         self.onset = self.onset.min(profile.onset);
         if let Some((trial, limit)) = &mut self.trial {

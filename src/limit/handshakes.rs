@@ -83,11 +83,7 @@ impl Handshakes {
             let had = (self.limiter.limit() as f64 * cost / held / workers).clamp(SHARE, 1.0);
             self.share.update(|share| Some(share + (had - share) / SHARES));
             let limit = (workers * BATCH.max(SHARE * held) / cost).max(workers) as usize;
-            self.limiter.0.steer(Steering {
-                limit,
-                capacity: workers * self.share.get(),
-                proof: Proof::Confirmed,
-            });
+            self.limiter.0.steer(Steering::new(limit, workers * self.share.get(), Proof::Confirmed));
             drop(permit);
         });
     }

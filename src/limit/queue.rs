@@ -54,6 +54,8 @@ const ROUNDING: f64 = 1e-6;
 pub(super) struct Waiters {
     pub(super) proof: Proof,
     pub(super) backlog: Backlog,
+    /// So many requests were queued inside the bottleneck when this queue began.
+    pub(super) inherited: usize,
     /// To be woken once the lock is released.
     pub(super) woken: Vec<Waker>,
     line: Line<Waiter>,
@@ -74,6 +76,7 @@ impl Waiters {
         Self {
             proof: Proof::Confirmed,
             backlog: Backlog::default(),
+            inherited: 0,
             woken: Vec::new(),
             line: Line::new(),
             shares: Shares::default(),
@@ -290,9 +293,12 @@ impl Waiters {
         let can_serve_all = self.backlog.seconds() <= patience;
         // Even in a level queue, the oldest would then be started just as their callers leave.
         let is_hopeless = !can_serve_all && self.line.get(first).known_patience(&self.patience).is_finite();
+        // A closed loop's backlog only moves here from inside the bottleneck. Newest first would starve some of it.
+        let is_mounting =
+            self.backlog.is_growing() && (self.len() > self.inherited || self.backlog.has_lost());
         let key = if can_serve_all && now - self.line.get(oldest).since > RESCUE * patience {
             oldest
-        } else if (self.backlog.is_growing() || is_hopeless) && !self.line.get(first).rules.fifo
+        } else if (is_mounting || is_hopeless) && !self.line.get(first).rules.fifo
             || self.line.get(last).brief
         {
             self.line.get(last).cohort.and_then(|_| self.lowest_cohort(last, now)).unwrap_or(last)

@@ -57,15 +57,18 @@ pub(super) struct Steering {
     /// The slot time that is served in a second.
     pub(super) capacity: f64,
     pub(super) proof: Proof,
+    /// How many requests were in flight when the limit began.
+    pub(super) inherited: usize,
 }
 
 impl Steering {
     /// Lets everyone in.
-    pub(super) const OPEN: Self = Self {
-        limit: usize::MAX,
-        capacity: 1.0,
-        proof: Proof::OnTrial { until: f64::NEG_INFINITY, uncertainty: f64::INFINITY },
-    };
+    pub(super) const OPEN: Self =
+        Self::new(usize::MAX, 1.0, Proof::OnTrial { until: f64::NEG_INFINITY, uncertainty: f64::INFINITY });
+
+    pub(super) const fn new(limit: usize, capacity: f64, proof: Proof) -> Self {
+        Self { limit, capacity, proof, inherited: 0 }
+    }
 }
 
 /// Wakes its waiters when it is dropped. A waker may run anything, such as the drop of another
@@ -233,17 +236,17 @@ impl Slots {
     }
 
     pub(super) fn set_limit(&self, limit: usize) {
-        self.steer(Steering { limit, capacity: limit as f64, proof: Proof::Confirmed });
+        self.steer(Steering::new(limit, limit as f64, Proof::Confirmed));
     }
 
-    pub(super) fn steer(&self, steering @ Steering { limit, capacity, proof }: Steering) -> Woken {
+    pub(super) fn steer(&self, steering @ Steering { limit, capacity, proof, inherited }: Steering) -> Woken {
         let mut locked = self.lock();
         if locked.steering.replace(steering) == Some(steering) {
             return Woken::default();
         }
         let steer = |Locked { waiters, .. }: &mut Locked, _| {
             self.limit.store((limit as u64).min(WAITING - 1), Relaxed);
-            waiters.backlog.capacity = capacity;
+            (waiters.backlog.capacity, waiters.inherited) = (capacity, inherited);
             // A waiter's timer is set for the end of the trial, and its own wait may now end sooner.
             if std::mem::replace(&mut waiters.proof, proof) != Proof::Confirmed && proof == Proof::Confirmed {
                 waiters.wake_all();

@@ -92,7 +92,7 @@ impl Threads {
         let limit = state.stall.limit(wanted.min(most)).min(most);
         let proof =
             state.cost.get().map_or(Proof::Unmeasured { hangs_at: f64::NEG_INFINITY }, |_| Proof::Confirmed);
-        woken.add(self.limiter.0.steer(Steering { limit, capacity: wanted.min(most) as f64, proof }));
+        woken.add(self.limiter.0.steer(Steering::new(limit, wanted.min(most) as f64, proof)));
         result
     }
 }

@@ -105,11 +105,7 @@ impl Waits {
         let cost = cost.get().unwrap_or(SHORT);
         self.typical.set(cost);
         let proof = depth.trial_until().map_or(Proof::Confirmed, |hangs_at| Proof::Unmeasured { hangs_at });
-        woken.add(self.limiter.0.steer(Steering {
-            limit: depth.limit(),
-            capacity: depth.rate(now) * cost,
-            proof,
-        }));
+        woken.add(self.limiter.0.steer(Steering::new(depth.limit(), depth.rate(now) * cost, proof)));
         result
     }
 }

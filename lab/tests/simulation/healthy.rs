@@ -82,6 +82,15 @@ fn an_importer_on_a_pool_or_on_the_runtime() {
     assert_unharmed(&on_runtime, 0.06);
 }
 
+/// Newest-first order would starve some of its callers, while the others came back and went ahead again.
+#[test]
+fn an_importer_is_served_in_order() {
+    let workload =
+        on_pool([Stream::new(100.0, 0.05).during(0.0..3.0), Stream::closed(64, 0.05).from(3.0)], 11.0);
+    let [with, without] = [shed, bare].map(|front| front(&workload).scored().delay(0.99));
+    assert!(with < 1.2 * without, "{with} against {without}");
+}
+
 /// The other route's first answers come through the importer's queue, so its base is far too long.
 #[test]
 fn a_large_importer_starts_cold_beside_another_route() {

@@ -311,7 +311,10 @@ impl Limit {
         control.advance(now, limiter.0.front());
         let goes_on = control.routes().len() > 0;
         let steering = match goes_on {
-            true => Steering { limit: control.slots(), capacity: control.capacity(), proof: control.proof() },
+            true => Steering {
+                inherited: control.inherited,
+                ..Steering::new(control.slots(), control.capacity(), control.proof())
+            },
             false => Steering::OPEN,
         };
         woken.add(limiter.0.steer(steering));

@@ -157,7 +157,7 @@ impl Runtime {
     fn steer(&self, budget: f64) {
         let limit = slots(budget).saturating_mul(self.workers);
         if limit != self.limiter.limit() {
-            self.limiter.0.steer(Steering { limit, capacity: self.workers as f64, proof: Proof::Confirmed });
+            self.limiter.0.steer(Steering::new(limit, self.workers as f64, Proof::Confirmed));
         }
     }
 }
