@@ -5,7 +5,7 @@
 //!
 //! `hanging = sum(latest admission of an answered request - own admission - overdue time) / time`
 
-use super::recent::{Recent, WINDOW};
+use super::recent::{RECENT, Recent};
 use super::{Outcome, Sample, overdue_after};
 
 /// A request is far too late after this many overdue times.
@@ -60,7 +60,7 @@ impl Vitals {
             self.late_in_a_row = 0.0;
             self.untimely_from.take_if(|from| began >= *from);
         }
-        let is_slow = self.late_at.is_some_and(|at| now - at < 2.0 * WINDOW);
+        let is_slow = self.late_at.is_some_and(|at| now - at < RECENT);
         let overtaken =
             if is_slow { latest(is_answered.then_some(began)) - began - overdue_after(base) } else { 0.0 };
         self.slot_time += stride * latency;

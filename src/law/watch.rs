@@ -7,7 +7,7 @@
 //! `suspicion = max(0, suspicion + (overdue ? 1 : prompt ? -PROMPT : 0))`
 
 use super::delegation::Delegation;
-use super::recent::WINDOW;
+use super::recent::RECENT;
 use super::vitals::Vitals;
 use super::{Finding, Mean, Outcome, Profile, Sample, TINY, overdue_after, prompt_within};
 use std::collections::VecDeque;
@@ -186,7 +186,7 @@ impl Watch {
             let older = in_flight.saturating_sub(self.young.into()) as f64;
             self.overtaken = older / f64::from(stride);
             // Those that a release has just let in all at once are not old.
-            self.hanging = if now - self.released_at > WINDOW { older } else { 0.0 };
+            self.hanging = if now - self.released_at > RECENT / 2.0 { older } else { 0.0 };
         }
         let gap = now - self.answered_at.replace(now).unwrap_or(now);
         let span = MEMORY * overdue_after(self.base.get().unwrap_or(0.0));

@@ -1,6 +1,6 @@
 //! One route's refusals of the last few seconds. Threads that race at the end of a window lose a few.
 
-use crate::law::recent::{span, window};
+use crate::law::recent::{WINDOWS, place, span, window};
 use crate::util::AtomicF64;
 use std::sync::atomic::{AtomicI64, AtomicU32, Ordering::Relaxed};
 
@@ -13,14 +13,13 @@ struct Window {
     reasons: AtomicU32,
 }
 
-/// The even windows, and the odd ones.
 #[derive(Debug, Default)]
-pub(super) struct Refusing([Window; 2]);
+pub(super) struct Refusing([Window; WINDOWS]);
 
 impl Refusing {
     pub(super) fn add(&self, now: f64, reason: usize) {
         let number = window(now);
-        let window = &self.0[number as usize % 2];
+        let window = &self.0[place(number)];
         if window.number.load(Relaxed) != number || window.count.load(Relaxed) == 0 {
             window.number.store(number, Relaxed);
             window.began.set(now);
@@ -35,7 +34,9 @@ impl Refusing {
     /// Refusals a second, and their reasons.
     pub(super) fn read(&self, now: f64) -> (f64, u32) {
         let (mut count, mut reasons, mut since) = (0, 0, now);
-        for it in self.0.iter().filter(|it| (0..=1).contains(&(window(now) - it.number.load(Relaxed)))) {
+        for it in
+            self.0.iter().filter(|it| (0..WINDOWS as i64).contains(&(window(now) - it.number.load(Relaxed))))
+        {
             if let refusals @ 1.. = it.count.load(Relaxed) {
                 (count, reasons, since) =
                     (count + refusals, reasons | it.reasons.load(Relaxed), since.min(it.began.get()));

@@ -1,4 +1,4 @@
-//! The parts of a [`Snapshot`](super::Snapshot) that say why requests wait. Rates are a second, over the last 2.5 to 5
+//! The parts of a [`Snapshot`](super::Snapshot) that say why requests wait. Rates are a second, over the last 4 to 5
 //! seconds.
 
 #[cfg(feature = "serde")]

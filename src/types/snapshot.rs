@@ -88,7 +88,7 @@ impl Snapshot {
 /// One route in a [`Snapshot`].
 ///
 /// Its latencies, its slot time and its number in flight come from the adaptive limit, which times a sample of its
-/// requests. What is *recent* is over the last 2.5 to 5 seconds.
+/// requests. What is *recent* is over the last 4 to 5 seconds.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]

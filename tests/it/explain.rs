@@ -91,8 +91,8 @@ async fn in_an_outage_no_route_is() {
 
 #[tokio::test(start_paused = true)]
 async fn a_shared_slowdown_is_found_whenever_one_looks() {
-    // Rates are kept in windows of 2.5 s. Each round ends a tenth of a second later in one.
-    for round in 0..25 {
+    // Rates are kept in windows of a second. Each round ends a tenth of a second later in one.
+    for round in 0..10 {
         let shop = Shop { outage: Some(ms(500)), ..Shop::default() };
         let (snapshot, ()) = tokio::join!(shop.suffer(ShedLayer::new(), USUAL), sleep(ms(20_100)));
         assert!(line(&snapshot, "S").contains("a dependency that they share"), "{round}");
