@@ -86,7 +86,7 @@ impl AdaptiveGate {
         self.limit.holds_back(arrival.route_id()) && !self.is_unlimited(arrival)
     }
 
-    #[inline]
+    #[inline(always)]
     fn is_unlimited(&self, arrival: &Arrival<'_>) -> bool {
         self.unlimited
             .get(|| arrival.head().path())

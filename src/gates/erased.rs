@@ -74,6 +74,7 @@ impl OwnGates {
         (!self.0.is_empty()).then(|| &mut **holds.get_or_insert_with(|| Box::new(new())))
     }
 
+    #[inline]
     pub(super) fn classify(&self, head: &Head<'_>) -> Option<Priority> {
         self.0.iter().find_map(|gate| gate.classify(head))
     }
@@ -105,6 +106,7 @@ impl OwnGates {
 }
 
 impl OwnHolds {
+    #[inline]
     fn all(&mut self) -> impl Iterator<Item = &mut Box<dyn Hold>> {
         self.0.as_mut().map_or(&mut [][..], |holds| &mut holds.all).iter_mut()
     }

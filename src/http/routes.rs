@@ -14,7 +14,8 @@ use http::Method;
 use std::borrow::Cow;
 use std::hash::BuildHasher;
 use std::num::NonZeroU64;
-use std::sync::atomic::{AtomicBool, AtomicU16, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU16};
 
 pub(crate) type RouteKey = dyn for<'a> Fn(&Head<'a>) -> Option<Cow<'a, str>> + Send + Sync;
 
@@ -26,7 +27,15 @@ const GRPC: u64 = 2;
 const LONGEST_NAME: usize = 200;
 
 /// Twice as many cells as entries keeps searches short.
-type Cells = Sparse<(NonZeroU64, RouteId), 128>;
+type Cells = Sparse<Entry, 128>;
+
+#[derive(Debug)]
+struct Entry {
+    hash: NonZeroU64,
+    id: RouteId,
+    /// Spares each request a look at the names, which lie elsewhere in memory.
+    is_named: AtomicBool,
+}
 
 #[derive(Debug, Default)]
 pub(crate) struct Routes {
@@ -100,17 +109,25 @@ impl Routes {
     fn look_up(&self, prefix: &str, key: &str, source: Source) -> Routed {
         let kind = if source == Source::Grpc { GRPC } else { 0 };
         let hash = NonZeroU64::MIN | self.hasher.hash_one((prefix, key)) & !GRPC | kind;
-        let exists = !matches!(source, Source::Custom | Source::Grpc);
-        let entry =
-            Self::cells_for(hash).map_while(|cell| self.cells.get(cell)).find(|entry| entry.0 == hash);
-        let Some(id) = entry.map(|entry| entry.1).or_else(|| exists.then(|| self.enter(Unproven(hash))))
-        else {
-            return Routed { id: OTHER, unproven: Some(Unproven(hash)) };
-        };
-        if id != OTHER {
-            self.names.get_or_init(id.into(), || printable(prefix.chars().chain(key.chars())));
+        let mut entries = Self::cells_for(hash).map_while(|cell| self.cells.get(cell));
+        match entries.find(|entry| entry.hash == hash) {
+            Some(entry) if entry.is_named.load(Acquire) => Routed { id: entry.id, unproven: None },
+            None if matches!(source, Source::Custom | Source::Grpc) => {
+                Routed { id: OTHER, unproven: Some(Unproven(hash)) }
+            }
+            entry => Routed { id: self.give_name(entry, hash, prefix, key), unproven: None },
         }
-        Routed { id, unproven: None }
+    }
+
+    /// Names a route that exists, and makes its entry if it has none.
+    #[cold]
+    fn give_name(&self, entry: Option<&Entry>, hash: NonZeroU64, prefix: &str, key: &str) -> RouteId {
+        let Some(entry) = entry.or_else(|| self.enter(Unproven(hash))) else { return OTHER };
+        if entry.id != OTHER {
+            self.names.get_or_init(entry.id.into(), || printable(prefix.chars().chain(key.chars())));
+        }
+        entry.is_named.store(true, Release);
+        entry.id
     }
 
     fn cells_for(hash: NonZeroU64) -> impl Iterator<Item = usize> {
@@ -118,19 +135,22 @@ impl Routes {
     }
 
     /// Makes an entry, unless the table is full.
-    pub(crate) fn enter(&self, key @ Unproven(hash): Unproven) -> RouteId {
+    pub(crate) fn prove(&self, key: Unproven) {
+        self.enter(key);
+    }
+
+    fn enter(&self, key @ Unproven(hash): Unproven) -> Option<&Entry> {
         // With a full table every request comes here, so they must not all write.
         if key.is_grpc() && !self.has_grpc.load(Relaxed) {
             self.has_grpc.store(true, Relaxed);
         }
         let next = |entries: RouteId| Some(entries + 1).filter(|&id| usize::from(id) < PerRoute::<()>::LEN);
-        if next(self.entries.load(Relaxed)).is_none() {
-            return OTHER;
-        }
-        let new =
-            || (hash, self.entries.fetch_update(Relaxed, Relaxed, next).map_or(OTHER, |entries| entries + 1));
-        let mut entries = Self::cells_for(hash).map(|cell| self.cells.get_or_init(cell, new));
-        entries.find(|entry| entry.0 == hash).map_or(OTHER, |entry| entry.1)
+        next(self.entries.load(Relaxed))?;
+        let new = || {
+            let id = self.entries.fetch_update(Relaxed, Relaxed, next).map_or(OTHER, |entries| entries + 1);
+            Entry { hash, id, is_named: AtomicBool::new(false) }
+        };
+        Self::cells_for(hash).map(|cell| self.cells.get_or_init(cell, new)).find(|entry| entry.hash == hash)
     }
 
     pub(crate) fn name(&self, id: RouteId) -> &str {

@@ -104,7 +104,7 @@ impl Limiter {
         self.0.is_too_large(&self.1, rank(tier), size)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn try_acquire_as(&self, tier: Priority, size: usize) -> Option<Permit> {
         self.0.try_take(&self.1, tier, size).then(|| Permit::taken(self.0.local(), size))
     }

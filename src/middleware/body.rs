@@ -40,25 +40,25 @@ impl Rest {
     fn poll<B: Body>(&mut self, mut body: Pin<&mut B>, cx: &mut Context<'_>) -> Polled<B::Data, B::Error> {
         let Self { work, current, held, .. } = self;
         work.before_poll();
-        let polled = {
+        let mut polled = {
             let _lent = current.lend(held.in_flight.as_ref());
             body.as_mut().poll_frame(cx)
         };
         if current.read_notes(|| held.observer()) {
             work.end(Outcome::Withdrawn);
         }
-        let Poll::Ready(mut frame) = polled else {
+        let Poll::Ready(frame) = &mut polled else {
             work.after_pending(|| held.observer()?.adaptive.get().cloned());
             return Poll::Pending;
         };
         current.settle();
-        let is_last = is_last(&frame, &*body);
-        work.after_frame(|| is_last.then(|| outcome(&frame)));
+        let is_last = is_last(frame, &*body);
+        work.after_frame(|| is_last.then(|| outcome(frame)));
         if is_last {
             (held.permit, held.in_flight, held.cutoff, *current) = Default::default();
             frame.iter_mut().flatten().filter_map(Frame::trailers_mut).for_each(remove_reason);
         }
-        Poll::Ready(frame)
+        polled
     }
 }
 

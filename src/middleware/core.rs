@@ -74,8 +74,8 @@ pub(super) struct RequestState<H> {
 }
 
 impl<H: Hold> RequestState<H> {
-    /// Acts on what has happened at named bottlenecks.
-    #[inline]
+    /// Acts on what has happened at named bottlenecks. Only a request with a record has notes.
+    #[inline(never)]
     pub(super) fn read_notes(&mut self) {
         if self.current.read_notes(|| self.in_flight.clone()) {
             self.was_queued = true;
@@ -259,7 +259,9 @@ macro_rules! run {
         let output = $work;
         $state.hold.after_work();
         drop(lent);
-        $state.read_notes();
+        if $state.current.record.is_some() {
+            $state.read_notes();
+        }
         output
     }};
 }

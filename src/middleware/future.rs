@@ -185,7 +185,7 @@ impl<H: Hold> RequestState<H> {
             if let Some(key) = self.unproven
                 && route_exists(&ending, key.is_grpc())
             {
-                observer.routes.enter(key);
+                observer.routes.prove(key);
             }
             close_if_leaving(observer, self.is_http1, response);
         }
@@ -200,6 +200,7 @@ impl<H: Hold> RequestState<H> {
 }
 
 /// A kept connection would bring its next request here too. HTTP/2 has no such header.
+#[inline(always)]
 fn close_if_leaving<B>(observer: &Observer, is_http1: bool, response: &mut Response<B>) {
     if observer.flags().closes_connections()
         && is_http1

@@ -3,7 +3,7 @@
 use super::refusing::Refusing;
 use crate::law::RouteId;
 use crate::types::{Counts, PerRoute, Priority, Reason, Snapshot};
-use crate::util::PerThread;
+use crate::util::{Paged, Pages};
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -15,7 +15,6 @@ type ByTier = [AtomicU64; 3];
 
 #[derive(Debug, Default)]
 pub(super) struct RouteCounts {
-    admitted: PerThread<ByTier>,
     degraded: ByTier,
     overloaded: ByTier,
     would_hold: ByTier,
@@ -29,16 +28,35 @@ pub(super) struct RouteCounts {
     pub(super) refusal_counters: [OnceLock<Box<[[super::metrics::Kept; 3]; REASONS]>>; 2],
 }
 
+#[derive(Debug)]
+struct Entry {
+    id: RouteId,
+    admitted: Paged<ByTier>,
+    rest: Box<RouteCounts>,
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Tally {
-    routes: PerRoute<(RouteId, Box<RouteCounts>)>,
+    routes: PerRoute<Entry>,
+    admitted: Pages<ByTier>,
     reasons: [OnceLock<Reason>; REASONS],
 }
 
 impl Tally {
     #[inline]
+    fn entry(&self, id: RouteId) -> &Entry {
+        let new = || Entry { id, admitted: self.admitted.at(id.into()), rest: Box::default() };
+        self.routes.get_or_init(id.into(), new)
+    }
+
+    #[inline]
     pub(super) fn route(&self, id: RouteId) -> &RouteCounts {
-        &self.routes.get_or_init(id.into(), || (id, Box::default())).1
+        &self.entry(id).rest
+    }
+
+    #[inline]
+    pub(super) fn admit(&self, id: RouteId, tier: Priority) {
+        self.entry(id).admitted.mine()[tier as usize].fetch_add(1, Relaxed);
     }
 
     /// A small number for a reason, given out in order of first use.
@@ -49,18 +67,18 @@ impl Tally {
     #[cfg(feature = "sysinfo")]
     pub(super) fn admitted(&self) -> u64 {
         let sum = |tiers: &ByTier| tiers.iter().map(|count| count.load(Relaxed)).sum();
-        self.routes.iter().map(|(_, counts)| counts.admitted.sum(sum)).sum()
+        self.routes.iter().map(|entry| entry.admitted.sum(sum)).sum()
     }
 
     pub(super) fn report(&self, now: f64, snapshot: &mut Snapshot) {
-        for (id, route) in self.routes.iter() {
+        for entry @ Entry { id, rest: route, .. } in self.routes.iter() {
             let (own, (rate, bits)) = (snapshot.by_route.entry(*id).or_default(), route.refusing.read(now));
             let reasons = self.reasons.iter().map_while(OnceLock::get).enumerate();
             own.refusal_reasons =
                 reasons.filter(|(index, _)| bits & 1 << index != 0).map(|(_, it)| it.as_str()).collect();
             own.refused_rate = rate;
             for tier in Priority::TIERS {
-                let counts = self.read(route, tier as usize);
+                let counts = self.read(entry, tier as usize);
                 snapshot.total.add(&counts);
                 snapshot.tiers.entry(tier.as_str()).or_default().add(&counts);
                 own.counts.add(&counts);
@@ -68,7 +86,7 @@ impl Tally {
         }
     }
 
-    fn read(&self, route: &RouteCounts, tier: usize) -> Counts {
+    fn read(&self, Entry { admitted, rest: route, .. }: &Entry, tier: usize) -> Counts {
         let by_reason = |enforced: bool| {
             let counts = route.refused.get().into_iter().flat_map(|both| &both[usize::from(enforced)]);
             let named = self.reasons.iter().map_while(OnceLock::get).zip(counts);
@@ -81,7 +99,7 @@ impl Tally {
             sums
         };
         Counts {
-            admitted: route.admitted.sum(|tiers| tiers[tier].load(Relaxed)),
+            admitted: admitted.sum(|tiers| tiers[tier].load(Relaxed)),
             degraded: route.degraded[tier].load(Relaxed),
             overloaded: route.overloaded[tier].load(Relaxed),
             refused: by_reason(true),
@@ -92,11 +110,6 @@ impl Tally {
 }
 
 impl RouteCounts {
-    #[inline]
-    pub(super) fn admit(&self, tier: Priority) {
-        self.admitted.mine()[tier as usize].fetch_add(1, Relaxed);
-    }
-
     pub(super) fn degrade(&self, tier: Priority) {
         self.degraded[tier as usize].fetch_add(1, Relaxed);
     }

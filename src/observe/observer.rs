@@ -214,10 +214,9 @@ impl Observer {
 impl Stripes<Observer> {
     #[inline]
     pub(crate) fn admitted(&self, route: RouteId, tier: Priority) {
-        let counts = self.tally.route(route);
-        counts.admit(tier);
+        self.tally.admit(route, tier);
         #[cfg(feature = "metrics")]
-        super::metrics::admitted(self, &counts.counters[tier as usize], route, tier);
+        super::metrics::admitted(self, &self.tally.route(route).counters[tier as usize], route, tier);
         #[cfg(feature = "tracing")]
         self.log.admitted(|| self.name());
     }

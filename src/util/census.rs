@@ -18,6 +18,7 @@ pub(crate) trait Census {
     fn on_stripe(member: &Self::Member) -> usize;
 
     /// Whoever sets a flag and then counts sees this member, or else this thread will see the flag.
+    #[inline]
     fn join(&self) -> Self::Member {
         let member = self.add();
         fence_after_update();

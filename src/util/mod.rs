@@ -3,11 +3,13 @@
 mod census;
 pub(crate) mod clock;
 mod float;
+mod paged;
 mod sparse;
 mod striped;
 
 pub(crate) use census::Census;
 pub(crate) use float::AtomicF64;
+pub(crate) use paged::{Paged, Pages};
 pub(crate) use sparse::Sparse;
 pub(crate) use striped::{Local, PerThread, STRIPES, Stripes};
 

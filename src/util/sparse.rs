@@ -17,11 +17,19 @@ impl<T, const CHUNKS: usize> Default for Sparse<T, CHUNKS> {
 impl<T, const CHUNKS: usize> Sparse<T, CHUNKS> {
     pub(crate) const LEN: usize = CHUNKS * CHUNK;
 
+    #[inline]
     pub(crate) fn get(&self, index: usize) -> Option<&T> {
         self.0[index / CHUNK].get()?[index % CHUNK].get()
     }
 
+    #[inline]
     pub(crate) fn get_or_init(&self, index: usize, init: impl FnOnce() -> T) -> &T {
+        self.get(index).unwrap_or_else(|| self.init(index, init))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn init(&self, index: usize, init: impl FnOnce() -> T) -> &T {
         let chunk = self.0[index / CHUNK].get_or_init(|| Box::new([const { OnceLock::new() }; CHUNK]));
         chunk[index % CHUNK].get_or_init(init)
     }

@@ -26,10 +26,10 @@ use crate::law::watch::Watch;
 use crate::law::{RouteId, Sample};
 use crate::limit::Candidate;
 use crate::types::{Decision, Priority, Reason, Snapshot};
-use crate::util::{Sparse, Stripes, clock, lock};
+use crate::util::{Pages, Sparse, Stripes, clock, lock};
 use ceiling::Ceiling;
 use limits::Limits;
-use route::{BODIES, Route};
+use route::{BODIES, Counts, Route};
 
 // The ceiling imports only through here, so that the loom models can compile it too.
 use crate::util::{Census, STRIPES};
@@ -37,7 +37,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
 
 /// Every route, and then the bodies of each.
-type Routes = Sparse<Box<Route>, { 2 * BODIES as usize / 64 }>;
+type Routes = Sparse<Route, { 2 * BODIES as usize / 64 }>;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Adaptive(Stripes<Shared>);
@@ -46,6 +46,7 @@ pub(crate) struct Adaptive(Stripes<Shared>);
 struct Shared {
     ceiling: Ceiling,
     routes: Routes,
+    counts: Pages<Counts>,
     limits: Limits,
     sieve: Sieve,
     /// The latest admission of a request that a slow route has answered.
@@ -140,12 +141,12 @@ impl Shared {
     }
 
     fn bodies_of(&self, id: RouteId) -> &Route {
-        self.routes.get_or_init((BODIES + id).into(), || Route::new(BODIES + id))
+        self.routes.get_or_init((BODIES + id).into(), || Route::new(BODIES + id, &self.counts))
     }
 
     /// None until one has been a stream.
     fn known_bodies_of(&self, id: RouteId) -> Option<&Route> {
-        self.routes.get((BODIES + id).into()).map(|route| &**route)
+        self.routes.get((BODIES + id).into())
     }
 
     #[inline]
@@ -158,7 +159,7 @@ impl Shared {
             if id > 1 {
                 self.ceiling.note_variety();
             }
-            Route::new(id)
+            Route::new(id, &self.counts)
         })
     }
 }

@@ -4,7 +4,7 @@ use crate::law::RouteId;
 use crate::law::shortfall::Shortfall;
 use crate::law::watch::Watch;
 use crate::types::{PerRoute, RouteSnapshot, Trouble};
-use crate::util::{AtomicF64, PerThread, clock, lock};
+use crate::util::{AtomicF64, Paged, Pages, clock, lock};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
@@ -13,7 +13,7 @@ use std::time::Duration;
 pub(super) const BODIES: RouteId = PerRoute::<()>::LEN as RouteId;
 
 #[derive(Debug, Default)]
-struct Counts {
+pub(super) struct Counts {
     arrived: AtomicU64,
     departed: AtomicU64,
 }
@@ -21,22 +21,23 @@ struct Counts {
 #[derive(Debug)]
 pub(super) struct Route {
     pub(super) id: RouteId,
-    counts: PerThread<Counts>,
+    counts: Paged<Counts>,
     /// One request in this many is timed.
     pub(super) stride: AtomicU32,
     /// It is under a limit. Written under the lock of the limits.
     pub(super) covered: AtomicBool,
-    watch: Mutex<Watch>,
+    /// Boxed, like the shortfall, so that the routes lie close together.
+    watch: Box<Mutex<Watch>>,
     /// Only while the layer observes: the share that a limit would refuse, and how that is guessed.
     pub(super) would_refuse: AtomicF64,
-    pub(super) shortfall: Mutex<Shortfall>,
+    pub(super) shortfall: Box<Mutex<Shortfall>>,
 }
 
 impl Route {
-    pub(super) fn new(id: RouteId) -> Box<Self> {
-        let (counts, covered, would_refuse, shortfall) = Default::default();
-        let watch = Watch::new(id >= BODIES).into();
-        Box::new(Self { id, counts, stride: AtomicU32::new(1), covered, watch, would_refuse, shortfall })
+    pub(super) fn new(id: RouteId, pages: &Pages<Counts>) -> Self {
+        let (covered, would_refuse, shortfall) = Default::default();
+        let (counts, watch) = (pages.at(id.into()), Box::new(Watch::new(id >= BODIES).into()));
+        Self { id, counts, stride: AtomicU32::new(1), covered, watch, would_refuse, shortfall }
     }
 
     /// Counts an admission. If it is to be timed, gives how many requests it stands for.
