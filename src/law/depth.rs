@@ -13,7 +13,8 @@
 //!
 //! The two take turns, and a shallow stretch gives the base. In a deep one the rate and the depth raise
 //! each other until waits grow, and if they are shorter in the next shallow one, that *confirms* a queue. Deep
-//! is the better if it gained any rate, and the better one gets longer stretches.
+//! is the better if it gained any rate, and the better one gets longer stretches. That shallow was the better is
+//! forgotten once `HEADROOM * recent rate < steady rate`.
 //!
 //! A queue keeps its order. So waits that do not overtake each other are all alike or in a queue, and their
 //! base is the least of them. Those that do overtake vary by themselves. Their base is their mean, and they
@@ -201,6 +202,10 @@ impl Depth {
         if self.is_deep && self.varied > 0 && self.wins <= 0 && time < QUICK * self.base() {
             // There is no queue, so all that the recent waits took is their base.
             (self.base, self.stretch) = (self.recent.mean(), Sums::default());
+        } else if self.wins < 0 && HEADROOM * self.recent.rate() < self.steady.rate() {
+            // Shallow was the better for far quicker waits, and its stretch could now last for minutes.
+            self.doubt();
+            self.stretch = Sums::default();
         } else if counts {
             self.count(now, depth, time);
         }
