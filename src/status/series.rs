@@ -60,3 +60,19 @@ impl Series {
         });
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The page takes its points in real time.
+    #[test]
+    fn only_the_latest_points_are_kept() {
+        let (mut series, mut snapshot, began) = (Series::default(), Snapshot::default(), Instant::now());
+        for second in 0..3_000 {
+            snapshot.in_flight = second;
+            series.add(&snapshot, began + EVERY * second as u32);
+        }
+        assert!(series.points.iter().map(|point| point.in_flight).eq(2_700..3_000));
+    }
+}

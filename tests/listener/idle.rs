@@ -196,6 +196,24 @@ fn the_longest_idle_goes_first_and_only_for_a_newcomer() {
 }
 
 #[test]
+fn ten_times_the_cap_are_each_served_at_once_and_no_more_stay_open() {
+    run(async {
+        let (server, mut peers) =
+            (Server::start(Plain, false, |it| it.max_connections(20)).await, Vec::new());
+        for _ in 0..10 {
+            for _ in 0..20 {
+                let mut peer = server.http1().await;
+                assert_eq!(within(ms(40), peer.ask("/")).await.as_deref(), Some("hello"));
+                peers.push(peer);
+                assert!(server.connections().open <= 20);
+            }
+            pass(secs(1)).await;
+        }
+        assert_eq!(peers.iter().filter(|peer| peer.is_closed()).count(), 180);
+    });
+}
+
+#[test]
 fn a_request_that_has_arrived_unnoticed_is_not_lost() {
     run(async {
         let mut listener = ShedLayer::new().listener(socket().await).max_connections(1);

@@ -10,7 +10,11 @@ pub fn alone(test: &str, body: impl FnOnce()) -> Option<String> {
         return None;
     }
     let mut command = Command::new(std::env::current_exe().unwrap());
-    let output = command.args(["--exact", test, "--nocapture"]).env(MARKER, "1").output().unwrap();
+    let output = command
+        .args(["--exact", test, "--include-ignored", "--nocapture"])
+        .env(MARKER, "1")
+        .output()
+        .unwrap();
     let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     assert!(output.status.success() && stdout.contains(" 1 passed"), "{stdout}{stderr}");
     Some(stderr)
