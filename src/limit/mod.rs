@@ -24,6 +24,9 @@ mod usage;
 mod waiter;
 pub(crate) mod waits;
 
+#[cfg(test)]
+mod tests;
+
 pub(crate) use acquire::Acquire;
 pub(crate) use bill::Bill;
 pub(crate) use class::{Caller, Candidate, Class};

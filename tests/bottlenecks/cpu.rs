@@ -111,3 +111,11 @@ async fn a_flood_from_cold_is_not_let_in_all_at_once() {
     let jobs = places("cold").0;
     assert!(jobs <= 8, "{jobs} jobs ran at once on one core");
 }
+
+#[tokio::test(start_paused = true)]
+async fn jobs_that_are_known_to_be_short_share_a_core() {
+    let cpu = CpuBottleneck::with_cores("short", 1);
+    cpu.spawn_blocking(|| ()).await.unwrap();
+    let _running = [occupy(&cpu).await, occupy(&cpu).await];
+    assert_eq!(places("short"), (2, 0));
+}

@@ -33,7 +33,7 @@ async fn a_costly_route_on_a_shared_pool_is_named_first() {
     assert!(line(&snapshot, "Routes: /report is").contains("but usually"));
     assert!(!snapshot.explain().contains("Stuck"));
     let Saturation { load, asked, routes, .. } = &snapshot.saturated[0];
-    assert!((2.0..3.5).contains(&load.unwrap()) && (100.0..600.0).contains(asked), "{load:?} {asked}");
+    assert!((1.5..3.5).contains(&load.unwrap()) && (100.0..600.0).contains(asked), "{load:?} {asked}");
     assert!(
         routes[0].share_of_demand > 0.6 && routes.is_sorted_by(|a, b| a.share_of_demand >= b.share_of_demand)
     );

@@ -10,6 +10,7 @@ mod concurrency;
 #[cfg(feature = "serde")]
 mod config;
 mod cost;
+mod covering;
 mod deadline;
 mod explain;
 mod fair;

@@ -206,3 +206,38 @@ async fn a_deadline_is_the_patience_of_its_request() {
     sleep(secs(60)).await;
     assert_eq!(refused_in_a_long_burst(Some("30S")).await, 0);
 }
+
+/// Uses up a turn with handlers that compute, and gives the calls. The last of them wait.
+fn crowd(app: &App) -> Vec<Call> {
+    let mut calls: Vec<_> = (0..10).map(|_| app.send(job(4))).collect();
+    assert_eq!(calls[9].outcome(), "pending");
+    calls
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_newcomer_in_a_fresh_turn_does_not_pass_those_who_wait_until_the_layer_is_off() {
+    let layer = RuntimeDelayLayer::new();
+    let (handle, app) = (layer.handle(), Work::Compute.behind(layer));
+    let mut calls = crowd(&app);
+    tokio::task::yield_now().await;
+    calls.push(app.send(job(4)));
+    assert_eq!(calls[10].outcome(), "pending");
+    handle.set_enabled(false);
+    assert!(calls.iter_mut().all(|call| call.outcome() == "200"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_http2_stream_waits_for_its_own_task_only_after_a_long_turn() {
+    let app = App::new(RuntimeDelayLayer::new());
+    let starts_when_called = || {
+        let (mut request, before) = (get("/"), app.backend.started().len());
+        *request.version_mut() = http::Version::HTTP_2;
+        let _call = app.call(request);
+        app.backend.started().len() > before
+    };
+    sleep(secs(1000)).await;
+    assert!(starts_when_called());
+    burn(ms(10));
+    tokio::task::yield_now().await;
+    assert!(!starts_when_called());
+}

@@ -111,3 +111,28 @@ async fn streams_that_only_get_longer_are_not_held_back() {
         assert_eq!(handle.snapshot().queued, 0);
     }
 }
+
+/// Reads so many of two frames that take 100 ms each, and pauses after the first. Then waits 50 ms for the next, and
+/// leaves. Gives the route's requests in flight, and their slot time in milliseconds.
+async fn after_reading(frames: usize, pause: Duration) -> (usize, u128) {
+    let frame = |()| sleep(ms(100)).map(|()| Ok::<_, Infallible>("frame"));
+    let two = move |_| async move { Response::new(Body::from_stream(stream::iter([(); 2]).then(frame))) };
+    let layer = ShedLayer::new();
+    let (handle, app) = (layer.handle(), App::around(layer, handler(two)));
+    let mut body = app.request(get("/")).await.into_body();
+    for pause in [pause, ms(0)].into_iter().take(frames) {
+        body.frame().await;
+        sleep(pause).await;
+    }
+    let _ = tokio::time::timeout(ms(50), body.frame()).await;
+    drop(body);
+    let route = &handle.snapshot().routes["other"];
+    (route.in_flight, (route.slot_time + Duration::from_micros(1)).as_millis())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_streams_time_is_its_own_and_not_its_readers() {
+    assert_eq!(after_reading(2, ms(30)).await, (0, 200));
+    assert_eq!(after_reading(1, ms(30)).await, (0, 150));
+    assert_eq!(after_reading(2, ms(300)).await, (0, 0), "a slow reader's stream says nothing");
+}
