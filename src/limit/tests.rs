@@ -1,7 +1,9 @@
-//! Rules of the queue that depend on how sure a law is, which no public setting chooses.
+//! Rules of the queue that no public setting can bring about one at a time.
 
+use super::fair::Fair;
 use super::queue::Waiters;
 use super::slots::{Steering, Woken};
+use super::waits::Waits;
 use super::{Caller, Class, Limiter, Priority, Proof, Reason, Rules};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -95,4 +97,27 @@ async fn a_callers_own_time_is_known_only_where_callers_are_told_apart() {
         waiting(class, &Arc::default()).0.own_time(&class)
     };
     assert_eq!([Caller::known(7, 1.0), Caller::ANYONE].map(own_time), [Some(3.0), None]);
+}
+
+#[test]
+fn of_idle_callers_the_heaviest_are_remembered() {
+    let mut callers = Fair::<u8, ()>::default();
+    [(0, 1.0), (1, 3.0), (2, 2.0)].into_iter().for_each(|(key, cost)| _ = callers.correct(key, cost));
+    callers.forget_idle(1);
+    assert_eq!([0, 1, 2].map(|key| callers.get(key).is_some()), [false, true, false]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_bottleneck_is_slow_after_a_long_wait_or_while_others_are_held_back() {
+    let waits = Waits::default();
+    for (millis, is_slow) in [(20, true), (1, false)] {
+        let pending = waits.try_enter().unwrap();
+        tokio::time::advance(std::time::Duration::from_millis(millis)).await;
+        pending.served();
+        assert_eq!(waits.is_slow(), is_slow);
+    }
+    let mut pending: Vec<_> = std::iter::from_fn(|| waits.try_enter()).collect();
+    waits.limiter.0.enqueue(waits.limiter.1, Priority::Important.into()).unwrap();
+    pending.remove(0).served();
+    assert!(waits.is_slow());
 }

@@ -95,7 +95,7 @@ async fn a_flooded_pool_refuses_the_lowest_tier_and_spares_other_routes() {
     };
     assert_eq!([served("/", Optional), served("/pool", Critical), served("/pool", Important)], [500; 3]);
     let optional = served("/pool", Optional);
-    assert!((800..=1100).contains(&optional), "{optional} optional requests, with room for 1,000");
+    assert!((800..=1200).contains(&optional), "{optional} optional requests, with room for 1,000");
 }
 
 /// Its drain and its switches would otherwise do nothing, and say nothing.

@@ -9,13 +9,15 @@ type Event = (u64, &'static str, u64);
 /// The busy routes turn slow at the first time, and are on trial by the second.
 const ONSET: u64 = 9_000;
 const TRIED: u64 = ONSET + 100;
+/// With this latency no request turns overdue just as another arrives, where rounding would decide.
+const USUAL: u64 = 11;
 
 fn steady(path: &'static str, every: usize, latency: u64, times: Range<u64>) -> Vec<Event> {
     times.step_by(every).map(|at| (at, path, latency)).collect()
 }
 
 fn slowing(path: &'static str) -> Vec<Event> {
-    [steady(path, 5, 10, 8_000..ONSET), steady(path, 5, 500, ONSET..TRIED)].concat()
+    [steady(path, 5, USUAL, 8_000..ONSET), steady(path, 5, 500, ONSET..TRIED)].concat()
 }
 
 /// Plays the events, and gives the layer's handle and the requests.
@@ -42,10 +44,10 @@ async fn covered(flows: &[&[Event]]) -> Vec<String> {
 #[tokio::test(start_paused = true)]
 async fn a_quiet_route_is_taken_to_share_what_has_slowed_several_unless_it_has_been_prompt() {
     let (one, three) = (slowing("/a"), [slowing("/a"), slowing("/b"), slowing("/c")].concat());
-    let quiet = [steady("/quiet", 500, 10, 0..ONSET), vec![(TRIED, "/quiet", 500)]].concat();
+    let quiet = [steady("/quiet", 500, USUAL, 0..ONSET), vec![(TRIED, "/quiet", 500)]].concat();
     assert_eq!(covered(&[&three, &quiet]).await, ["/a", "/b", "/c", "/quiet"]);
     assert_eq!(covered(&[&one, &quiet]).await, ["/a"]);
-    assert_eq!(covered(&[&three, &quiet, &[(ONSET + 25, "/quiet", 10)]]).await, ["/a", "/b", "/c"]);
+    assert_eq!(covered(&[&three, &quiet, &[(ONSET + 25, "/quiet", USUAL)]]).await, ["/a", "/b", "/c"]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -53,7 +55,7 @@ async fn a_busy_route_is_not_until_it_is_slow_itself() {
     let three = [slowing("/a"), slowing("/b"), slowing("/c")].concat();
     assert_eq!(covered(&[&three, &steady("/busy", 50, 300, 0..TRIED + 1)]).await, ["/a", "/b", "/c"]);
     let late =
-        [steady("/late", 5, 10, 8_000..ONSET + 20), steady("/late", 5, 500, ONSET + 20..TRIED)].concat();
+        [steady("/late", 5, USUAL, 8_000..ONSET + 20), steady("/late", 5, 500, ONSET + 20..TRIED)].concat();
     assert_eq!(covered(&[&slowing("/a"), &late]).await, ["/a", "/late"]);
 }
 

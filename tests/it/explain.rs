@@ -186,3 +186,13 @@ async fn the_ceiling_is_told_from_a_fixed_limit() {
     play(&Work::Sleep.behind(layer), [(200, &|_| job(50))], 0..1).await;
     line(&handle.snapshot(), "Full: the ceiling of 2");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_queue_that_has_served_nobody_has_no_known_load() {
+    let layer = ConcurrencyLayer::new(1).queue(Queue::new(5));
+    let (handle, app) = (layer.handle(), App::new(layer));
+    let _calls = [(); 3].map(|()| app.send(get("/hold")));
+    sleep(ms(500)).await;
+    let Saturation { queued, load, .. } = handle.snapshot().saturated[0];
+    assert_eq!((queued, load), (2, None));
+}

@@ -217,13 +217,16 @@ fn crowd(app: &App) -> Vec<Call> {
 #[tokio::test(start_paused = true)]
 async fn a_newcomer_in_a_fresh_turn_does_not_pass_those_who_wait_until_the_layer_is_off() {
     let layer = RuntimeDelayLayer::new();
-    let (handle, app) = (layer.handle(), Work::Compute.behind(layer));
+    let (handle, app) = (layer.handle(), Work::Compute.behind(&layer));
+    let elsewhere = Work::Compute.behind(&layer);
     let mut calls = crowd(&app);
+    let on_another_runtime = move || paused().block_on(async { elsewhere.ask(get("/")) });
+    assert_eq!(std::thread::spawn(on_another_runtime).join().unwrap(), "200");
     tokio::task::yield_now().await;
     calls.push(app.send(job(4)));
     assert_eq!(calls[10].outcome(), "pending");
     handle.set_enabled(false);
-    assert!(calls.iter_mut().all(|call| call.outcome() == "200"));
+    assert!(calls.iter_mut().all(|call| call.outcome() == "200") && handle.snapshot().queued == 0);
 }
 
 #[tokio::test(start_paused = true)]

@@ -52,6 +52,15 @@ fn while_callers_leave_a_full_limit_lets_one_look_each_second() {
 }
 
 #[test]
+fn while_callers_stay_it_does_not() {
+    let mut control = on_trial();
+    control.note_wait(2.0, 5.0);
+    (0..2).for_each(|_| _ = control.start(2.0, 0, None));
+    control.advance(3.1, BEHIND);
+    assert_eq!((control.slots(), control.is_full()), (2, true));
+}
+
+#[test]
 fn a_route_that_is_released_leaves_the_others_their_leases() {
     let mut control = on_trial();
     control.join(2.0, 1, Some(profile(0.1, 20.0)), 0.0);

@@ -145,3 +145,33 @@ fn a_measured_wait_gives_the_base_and_the_capacity_in_one_round() {
     assert_eq!((pool.limits(3.0), pool.knee.is_confirmed), (vec![100, 51], true));
     assert_near(pool.knee.meter.base, 0.1);
 }
+
+#[test]
+fn a_base_that_is_only_a_little_low_is_left_to_chance() {
+    let mut lock = Pool::new(1, 0.1, (10.0, 0.09), Usual { rate: 5.0, variance: 0.0 });
+    assert_eq!(lock.limits(3.0), [2, 4]);
+    assert_near(lock.knee.meter.base, 0.09);
+}
+
+#[test]
+fn a_gain_that_may_be_chance_raises_the_base_only_in_a_search() {
+    // The pool has more slots from its next raise on.
+    let base_after_gain = |mut pool: Pool, slots| {
+        let before = pool.knee.limit();
+        while pool.knee.limit() <= before {
+            pool.answer();
+        }
+        let raised = pool.knee.limit();
+        pool.slots = slots;
+        while pool.knee.limit() == raised {
+            pool.answer();
+        }
+        pool.knee.meter.base
+    };
+    assert!(base_after_gain(Pool::known(SURGE), 48) > 0.12);
+    assert_near(base_after_gain(Pool::confirmed(), 48), 0.1);
+
+    let small = |rate| Pool::new(4, 0.1, (40.0, 0.1), Usual { rate, variance: 4.0 });
+    assert!(base_after_gain(small(40.0), 6) > 0.115, "without a surge, the dependency has probably changed");
+    assert_near(base_after_gain(small(10.0), 6), 0.1);
+}

@@ -57,14 +57,15 @@ fn a_caller_who_leaves_late_lengthens_it_unless_there_is_a_sign_of_health() {
 
 #[test]
 fn it_outlasts_the_backlogs_longest_latency_only_until_one_that_it_let_in_is_answered() {
-    let until = |let_in: Outcome| {
+    let until = |let_in_at: f64, outcome: Outcome| {
         let mut trial = begun(profile(0.1, 1000.0));
         (0..20).for_each(|_| end_old(&mut trial, 1.9, 0.2, Served));
-        trial.end(2.2, 0, sample(2.0, 0.2, let_in), true, 80.0);
+        trial.end(2.2, 0, sample(let_in_at, 0.2, outcome), true, 80.0);
         end_old(&mut trial, 0.3, 2.0, Served);
         trial.until(2.3)
     };
-    assert!(until(Abandoned) > 5.0 && until(Served) < 3.0);
+    assert!(until(2.0, Abandoned) > 5.0 && until(2.0, Served) < 3.0);
+    assert!(until(1.9, Served) > 5.0, "that one came before the backlog joined");
 }
 
 #[test]

@@ -150,3 +150,10 @@ fn overdue_answers_that_met_no_other_queue_end_a_delegation() {
     };
     assert_eq!([false, true].map(delegates), [false, true]);
 }
+
+#[test]
+fn those_from_before_it_do_not() {
+    let mut route = Route::warm(false);
+    route.ask(8, 0.1, Served);
+    assert!(route.0.delegates(route.1, 0.01));
+}

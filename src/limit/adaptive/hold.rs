@@ -26,11 +26,6 @@ impl AdaptiveHold {
         self.body.as_deref_mut().unwrap_or(&mut self.head).acquire()
     }
 
-    #[inline]
-    pub(super) fn has_asked(&mut self) -> bool {
-        self.acquire().is_some()
-    }
-
     /// Asks for a slot, if a limit covers the route, or else its bodies.
     #[inline(never)]
     pub(super) fn ask(&mut self, shared: &Shared, route: &Route, request: &mut impl Candidate) -> Decision {

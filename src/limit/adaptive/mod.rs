@@ -91,7 +91,7 @@ impl Adaptive {
     ) -> Decision {
         let (shared, id, tier) = (&*self.0, request.route_id(), request.tier());
         let route = shared.route(id, tier);
-        if !unlimited && (hold.has_asked() || shared.limits.is_active()) {
+        if !unlimited && shared.limits.is_active() {
             match hold.ask(shared, route, request) {
                 Decision::Admit => {}
                 decision => return decision,

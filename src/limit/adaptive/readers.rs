@@ -35,3 +35,31 @@ impl Readers {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::law::control::Control;
+    use crate::law::watch::Watch;
+    use crate::law::{Outcome, Sample};
+
+    #[test]
+    fn a_lease_is_handed_over_once_when_its_reader_turns_slow() {
+        let (mut watch, mut control, mut readers) = (Watch::default(), Control::new(1.0), Readers::default());
+        watch.end(
+            1.0,
+            Sample { began: 0.0, latency: 1.0, stride: 1, outcome: Outcome::Served, frames: 0 },
+            0,
+            false,
+        );
+        control.join(1.0, 0, watch.profile(1.0), 0.0);
+        let (lease, slow_at) = (control.start(1.0, 0, None).unwrap(), Arc::new(AtomicF64::new(2.0)));
+        readers.add(lease, &slow_at);
+        let taken = [1.5, 2.5, 3.5].map(|now| {
+            let mut taken = None;
+            readers.take_slow(now, |lease| taken = Some(lease));
+            taken
+        });
+        assert_eq!(taken, [None, Some(lease), None]);
+    }
+}
