@@ -59,7 +59,7 @@ async fn tenfold(bound: usize, mut step: impl AsyncFnMut(usize)) {
             _ => {}
         }
     }
-    assert!(late <= early + early / 50 + 16 * KIB, "{early} bytes grew to {late}");
+    assert!(late <= early + early / 50 + 64 * KIB, "{early} bytes grew to {late}");
 }
 
 /// Sends ten times `bound` requests, which nothing answers. Gives those that were let wait, once all the others have

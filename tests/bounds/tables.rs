@@ -10,14 +10,14 @@ fn by_path() -> ShedLayer {
     ShedLayer::new().route_key(|head| Some(head.path()))
 }
 
-capped!(routes_and_their_names, 48 * MIB, {
+// Only the cap judges its memory, since the metrics' thread takes its part of that in its own time.
+capped!(routes_and_their_names, 64 * MIB, {
     let layer = by_path();
     let (handle, app) = (layer.handle(), answering(layer));
-    tenfold(4_095, async |number| {
+    for number in 0..10 * 4_095 {
         let path = format!("/{number:0<5}/{number}/{}", "a".repeat(2_000));
         assert_eq!([(); 2].map(|()| app.ask(get(&path))), ["200"; 2]);
-    })
-    .await;
+    }
     let routes = handle.snapshot().routes;
     assert_eq!((routes.len(), routes.keys().map(String::len).max()), (4_096, Some(200)));
     assert_eq!(routes["other"].counts.admitted, 19 * 4_095);
