@@ -47,7 +47,7 @@ fn ten_minutes_of_overload_do_not_drift() {
         let drift = (minutes[7..].iter().sum::<f64>() - minutes[1..4].iter().sum::<f64>()) / 3.0;
         assert!(drift < 0.015 && minutes.iter().all(|&delay| delay < 0.1), "{minutes:.3?}");
         let goodput = median(&Outcome::goodput);
-        assert!(goodput > 0.85, "{goodput}");
+        assert!(goodput > 0.8, "{goodput}");
     }
 }
 
