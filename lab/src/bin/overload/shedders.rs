@@ -39,7 +39,7 @@ pub const ALL: &[Shedder] = &[
     }),
     shedder("resilience-aimd", |_, router| aimd(router)),
     shedder("little", |_, router| little(router)),
-    shedder("flow-guard", |_, router| flow_guard(router)),
+    on_request("flow-guard", |_, router| flow_guard(router)),
     on_request("cpu-layer", |_, router| router.layer(CpuLayer::new())),
     on_request("fixed-queue", |setup, router| router.layer(fixed_queue(setup))),
     on_request("fair", |_, router| router.layer(fair())),
@@ -93,7 +93,8 @@ fn aimd(router: Router) -> Router {
     refuse_when_full(ServiceBuilder::new().layer(AdaptiveLimiterLayer::new(law)).service(router))
 }
 
-/// It has no defaults, and this is its README's first limit.
+/// It has no defaults, and this is its README's first limit. Version 0.2.1 returns each permit to a copy of its
+/// semaphore, so it serves about that many requests and then hangs.
 fn flow_guard(router: Router) -> Router {
     refuse_when_full(ServiceBuilder::new().layer(FlowGuardLayer::new(VegasStrategy::new(10))).service(router))
 }
